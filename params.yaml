@@ -1,0 +1,93 @@
+# The whole truth about a run. `reid use RECIPE` rewrites the values and keeps these comments.
+
+data:
+  # Market-1501 as a folder or zip, or a .yaml file of generator settings.
+  source: inputs/synthetic.yaml
+
+model:
+  # A timm ConvNeXt, ConvNeXt V2 or ResNet.
+  backbone: test_resnet
+  branches: 2
+  height: 64
+  width: 32
+  last_stride: 1
+  gem_p: 3.0
+  gem_learnable: true
+  # A local file of backbone weights to start from; inputs/no-local-weights for none.
+  init_from: inputs/no-local-weights
+  # Without a local file: download timm's weights (true), or start at random (false).
+  pretrained: false
+  # P. Block i is dropped at P/i (inverse), or at a rate that rises from 0 to P (linear).
+  drop_path: 0.1
+  drop_path_rule: inverse
+
+# Terms are given by their weights; 0 leaves one out.
+loss:
+  # Weighted regularised triplet, on each branch and in the Integration Training Module.
+  triplet: 1.0
+  normalize_triplet: true
+  # CurricularFace on each branch: lambda 2, m and s.
+  curricular_face: 0.05
+  margin: 0.4
+  scale: 30.0
+  # Cross-entropy on each branch. The smoothing also holds in the module below.
+  cross_entropy: 0.0
+  label_smoothing: 0.1
+  # The Integration Training Module, and lambda 1.
+  itm: true
+  itm_cross_entropy: 0.05
+
+train:
+  # 0 scores the network as it starts.
+  epochs: 20
+  # Shortens the run, and its schedule, to at most this many steps.
+  max_steps: null
+  identities_per_batch: 16
+  images_per_identity: 4
+  # adam, adamw, or sgd (momentum 0.9).
+  optimizer: adam
+  lr: 0.003
+  weight_decay: 0.0005
+  # After the warm-up: cosine, or steps (x0.1 at each decay_at). Both times are fractions of the run.
+  schedule: cosine
+  warmup: 0.08333333
+  decay_at: [0.33333333, 0.58333333]
+  # flip and erase are probabilities; pad is in pixels at a height of 256.
+  flip: 0.5
+  pad: 10
+  erase: 0.5
+  # auto, float32, bfloat16 or float16.
+  precision: auto
+  seed: 0
+
+extract:
+  precision: auto
+  batch_size: 64
+
+rerank:
+  k1: 20
+  k2: 6
+  lambda: 0.3
+
+evaluate:
+  # The length of the CMC curve.
+  max_rank: 50
+
+report:
+  # How many queries to show, and the seed that picks them.
+  queries: 12
+  seed: 0
+
+# Changing these reruns nothing.
+runtime:
+  # auto, cpu, cuda or cuda:N.
+  device: auto
+  # Threads that decode images; null is one for each core, up to 8.
+  workers: null
+  # Decoded training images past this size are kept on disk, beside the checkpoints.
+  memory_gb: 4.0
+  # Queries whose distances are held at once.
+  block_size: 256
+  checkpoint_seconds: 60.0
+  # null is reid-checkpoints/, beside DVC's cache.
+  checkpoint_dir: null

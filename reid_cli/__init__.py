@@ -1,0 +1,1 @@
+"""The `reid` command: parse, call, print. Heavy imports wait until a command needs them."""

@@ -1,0 +1,1 @@
+"""The re-identification library: data, models, training, retrieval and scores."""

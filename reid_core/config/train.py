@@ -1,0 +1,31 @@
+"""The `train` section."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from reid_core.config.section import Precision, Section, Seed
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class TrainSettings(Section):
+    epochs: int = Field(120, ge=0)
+    max_steps: int | None = Field(None, ge=0)
+    identities_per_batch: int = Field(16, ge=2)
+    images_per_identity: int = Field(4, ge=2)
+    optimizer: Literal["adam", "adamw", "sgd"] = "adam"
+    lr: float = Field(3.5e-4, gt=0)
+    weight_decay: float = Field(5e-4, ge=0)
+    schedule: Literal["steps", "cosine"] = "steps"
+    warmup: Fraction = 0.08333333
+    decay_at: list[Fraction] = Field([0.33333333, 0.58333333])
+    flip: Fraction = 0.5
+    pad: int = Field(10, ge=0, le=128)
+    erase: Fraction = 0.5
+    precision: Precision = "auto"
+    seed: Seed = 0
+
+    @property
+    def batch_size(self) -> int:
+        return self.identities_per_batch * self.images_per_identity

@@ -1,0 +1,60 @@
+"""The prepared dataset: one Parquet file of original image bytes and labels for each split."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from reid_core.storage.formats import Format, damaged
+
+DATASET_FORMAT = Format("dataset", 1)
+SPLITS = ("train", "query", "gallery")
+LABEL_SCHEMA = pa.schema(
+    [
+        ("path", pa.string()),
+        ("split", pa.string()),
+        ("identity", pa.string()),
+        ("camera", pa.string()),
+        ("tracklet", pa.string()),
+        ("frame", pa.int64()),
+        ("content_hash", pa.string()),
+    ]
+)
+DATASET_SCHEMA = LABEL_SCHEMA.append(pa.field("image", pa.binary()))
+
+
+def split_file(folder: Path, split: str) -> Path:
+    return folder / f"{split}.parquet"
+
+
+class Dataset:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.description = DATASET_FORMAT.read(folder)
+        self.fingerprint: str = self.description["fingerprint"]
+
+    def size(self, split: str) -> int:
+        return int(self._open(split).metadata.num_rows)
+
+    def labels(self, split: str) -> pa.Table:
+        return self._open(split).read(LABEL_SCHEMA.names)
+
+    def batches(self, split: str, size: int) -> Iterator[pa.RecordBatch]:
+        yield from self._open(split).iter_batches(size, use_threads=False)
+
+    def images(self, split: str, rows: Iterable[int]) -> dict[int, bytes]:
+        """The bytes of a few rows, without holding the split in memory."""
+        wanted, found, start = set(rows), {}, 0
+        for batch in self.batches(split, 1024):
+            for row in wanted.intersection(range(start, start + len(batch))):
+                found[row] = batch["image"][row - start].as_py()
+            start += len(batch)
+        return found
+
+    def _open(self, split: str) -> pq.ParquetFile:
+        path = split_file(self._folder, split)
+        try:
+            return pq.ParquetFile(path, pre_buffer=False)
+        except (OSError, pa.ArrowException) as error:
+            raise damaged(path, error) from error

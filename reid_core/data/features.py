@@ -1,0 +1,185 @@
+"""Reading features, ours or anyone's: one Parquet file, or a folder of them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from reid_core.data.features_format import EMBEDDING, FEATURES_FORMAT, METADATA_KEY
+from reid_core.errors import BadInput
+
+NEEDED_COLUMNS = ("split", "identity", EMBEDDING)
+LABEL_COLUMNS = ("path", "split", "identity", "camera", "content_hash")
+KNOWN_SPLITS = ("query", "gallery", "val")
+JUNK = -1
+READ_BATCH = 2048
+
+
+class Features:
+    """The labels of the query and gallery rows, and on demand their vectors."""
+
+    def __init__(self, source: Path) -> None:
+        self._source = source
+        self._files = _find_files(source)
+        self.columns = set.intersection(
+            *(set(_open(file).schema_arrow.names) for file in self._files)
+        )
+        self._labels = labels = pa.concat_tables(map(_read_labels, self._files))
+        splits = labels["split"].to_numpy()
+        query = np.flatnonzero(splits == "query")
+        gallery = np.flatnonzero((splits == "gallery") & ~labels["junk"].to_numpy())
+        for name, rows in (("query", query), ("gallery", gallery)):
+            if not len(rows):
+                raise BadInput(f"No query can be scored: {source} has no `{name}` rows. Add some.")
+        self.query, self.gallery = labels.take(query), labels.take(gallery)
+        self._rows = np.concatenate([query, gallery])
+        unknown = self._rows[labels["camera"].is_null().to_numpy()[self._rows]]
+        if 0 < len(unknown) < len(self._rows):
+            raise BadInput(
+                f"{self._name(unknown[0])} has no camera, though other rows do. "
+                "Give every row a camera, or none."
+            )
+
+    def vectors(self, column: str = EMBEDDING, *, nonzero: bool = True) -> NDArray[np.floating]:
+        """The queries' vectors, then the gallery's. `nonzero` is for those who will normalise."""
+        blocks = list(self._read_blocks(column))
+        vectors = np.concatenate(blocks)[self._rows]
+        sizes = np.maximum(vectors.max(axis=1), -vectors.min(axis=1)).astype(np.float64)
+        problems = {
+            "NaN, null or infinity": ~np.isfinite(sizes),
+            "values past 1e100": sizes > 1e100,
+            "only zeros, which cannot be normalised": (sizes < 1e-100) & nonzero,
+        }
+        for problem, affected in problems.items():
+            if affected.any():
+                raise BadInput(
+                    f"The {column} of {self._name(self._rows[affected.argmax()])} holds {problem} "
+                    f"({affected.sum()} rows do). Extract those again, or remove them."
+                )
+        return vectors
+
+    def _read_blocks(self, column: str) -> Iterator[NDArray[np.floating]]:
+        width, start = None, 0
+        for file in self._files:
+            for lists in _read_lists(file, column):
+                lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+                width = width or int(np.median(lengths))
+                odd = np.flatnonzero((lengths != width) | (lengths == 0))
+                if len(odd):
+                    others = f", where others have {width}" if width else ""
+                    raise BadInput(
+                        f"The {column} of {self._name(start + odd[0])} has {lengths[odd[0]]} "
+                        f"values{others}. Ragged or empty embeddings cannot be compared: "
+                        "extract all rows with one model."
+                    )
+                yield lists.flatten().to_numpy(zero_copy_only=False).reshape(-1, width)
+                start += len(lists)
+
+    def _name(self, row: int | np.integer) -> str:
+        path = self._labels["path"][int(row)].as_py()
+        return f"row {row}{f' ({path})' if path else ''} of {self._source}"
+
+
+def _find_files(source: Path) -> list[Path]:
+    if not source.exists():
+        raise BadInput(f"{source} does not exist. Name a Parquet file, or a folder of them.")
+    if not source.is_dir():
+        return [source]
+    files = sorted(
+        file
+        for file in source.iterdir()
+        if file.suffix.lower() == ".parquet" and not file.name.startswith(".")
+    )
+    if not files:
+        raise BadInput(f"{source} holds no .parquet file. Name the folder in which they lie.")
+    return files
+
+
+def _open(file: Path) -> pq.ParquetFile:
+    try:
+        return pq.ParquetFile(file, pre_buffer=False)
+    except (OSError, pa.ArrowException) as error:
+        raise _unreadable(file, error) from error
+
+
+def _unreadable(file: Path, error: Exception) -> BadInput:
+    return BadInput(f"{file} cannot be read as Parquet ({error}). Save it as Parquet again.")
+
+
+def _read_lists(file: Path, column: str) -> Iterator[pa.Array]:
+    parquet = _open(file)
+    kind = parquet.schema_arrow.field(column).type
+    is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    if not is_list or not _is_number(kind.value_type):
+        raise BadInput(f"`{column}` in {file} is {kind}. Store it as a list of floats.")
+    try:
+        for batch in parquet.iter_batches(READ_BATCH, columns=[column]):
+            yield batch[column]
+    except (OSError, pa.ArrowException) as error:
+        raise _unreadable(file, error) from error
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
+
+
+def _read_labels(file: Path) -> pa.Table:
+    """Every label as text, and a `junk` flag."""
+    parquet = _open(file)
+    schema = parquet.schema_arrow
+    if METADATA_KEY in (schema.metadata or {}):
+        FEATURES_FORMAT.decode(schema.metadata[METADATA_KEY], file)
+    _check_columns(schema.names, file)
+    try:
+        stored = parquet.read([name for name in LABEL_COLUMNS if name in schema.names])
+    except (OSError, pa.ArrowException) as error:
+        raise _unreadable(file, error) from error
+    labels = {name: _as_text(stored, name, file) for name in LABEL_COLUMNS}
+    strange = set(labels["split"].unique().to_pylist()) - set(KNOWN_SPLITS)
+    if strange:
+        raise BadInput(
+            f"`split` in {file} holds {', '.join(sorted(map(repr, strange))[:5])}. "
+            f"Use only {', '.join(KNOWN_SPLITS)}, and remove other rows."
+        )
+    kind = stored["identity"].type
+    numbered = _is_number(kind.value_type if pa.types.is_dictionary(kind) else kind)
+    junk = pc.and_(pc.equal(labels["identity"], str(JUNK)).fill_null(False), numbered)
+    labels["identity"] = pc.if_else(junk, None, labels["identity"])
+    return pa.table(labels | {"junk": junk})
+
+
+def _check_columns(names: list[str], file: Path) -> None:
+    missing = [name for name in NEEDED_COLUMNS if name not in names]
+    if missing:
+        raise BadInput(
+            f"{file} lacks the column {', '.join(missing)}; it has {', '.join(names[:12])}. "
+            "Rename or add columns to match."
+        )
+    # A camera column passed over in silence would raise every score.
+    lookalikes = [name for name in names if name.strip().lower().startswith("cam")]
+    if lookalikes and "camera" not in names:
+        raise BadInput(
+            f"{file} has a column `{lookalikes[0]}` but none called `camera`. "
+            "Rename it to `camera`, or remove it to score without cameras."
+        )
+
+
+def _as_text(table: pa.Table, name: str, file: Path) -> pa.Array:
+    if name not in table.column_names:
+        return pa.nulls(len(table), pa.string())
+    column = table[name].combine_chunks()
+    try:
+        if pa.types.is_floating(column.type):  # as pandas stores whole numbers with gaps
+            column = pc.if_else(pc.is_nan(column), None, column).cast(pa.int64())
+        if name == "content_hash" and "binary" in str(column.type):
+            column = pa.array([value and value.hex() for value in column.to_pylist()])
+        return column.cast(pa.string())
+    except pa.ArrowException as error:
+        raise BadInput(
+            f"`{name}` in {file} cannot be read as labels ({error}). "
+            "Store it as text or whole numbers."
+        ) from error

@@ -1,0 +1,1 @@
+"""Turning what a user has into the prepared dataset."""

@@ -1,0 +1,83 @@
+"""A folder and a zip, seen alike as named files."""
+
+import os
+import threading
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from reid_core.errors import BadInput
+
+MAX_FILE_BYTES = 64 * 2**20
+
+# From a name with forward slashes to a function that reads the file or raises OSError.
+Files = dict[str, Callable[[], bytes]]
+
+
+@contextmanager
+def open_files(source: Path) -> Iterator[Files]:
+    if source.is_dir():
+        yield _folder_files(source)
+        return
+    try:
+        archive = zipfile.ZipFile(source)
+    except (OSError, zipfile.BadZipFile) as error:
+        raise BadInput(
+            f"{source} is not a folder, a whole zip or a .yaml file of generator settings "
+            f"({error}). If it is a download, fetch it again; unpack any other kind of archive."
+        ) from error
+    with archive:
+        lock = threading.Lock()
+        entries = {entry.filename.replace("\\", "/"): entry for entry in archive.infolist()}
+        yield {
+            name: partial(_read_entry, archive, entry, lock)
+            for name, entry in entries.items()
+            if not name.endswith("/") and not any(map(_is_clutter, name.split("/")))
+        }
+
+
+def _is_clutter(name: str) -> bool:
+    return name == "__MACOSX" or (name.startswith(".") and name != ".")
+
+
+def _folder_files(source: Path) -> Files:
+    def refuse(error: OSError) -> None:
+        raise BadInput(f"Cannot list {error.filename} ({error.strerror}). Check its permissions.")
+
+    files: Files = {}
+    for parent, folders, names in os.walk(source, onerror=refuse):
+        folders[:] = [name for name in folders if not _is_clutter(name)]
+        for folder in (Path(parent, name) for name in folders):
+            if folder.is_symlink():
+                raise BadInput(
+                    f"{folder} is a link to a folder, and DVC would miss changes behind it. "
+                    "Put the folder itself there, or set data.source to where it really lies."
+                )
+        inside = "".join(f"{part}/" for part in Path(parent).relative_to(source).parts)
+        for name in names:
+            if not _is_clutter(name):
+                files[inside + name] = partial(_read_file, os.path.join(parent, name))
+    return files
+
+
+def _read_file(path: str) -> bytes:
+    _check_size(os.path.getsize(path))
+    with open(path, "rb") as stream:
+        return stream.read()
+
+
+def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, lock: threading.Lock) -> bytes:
+    _check_size(entry.file_size)
+    try:
+        with lock, archive.open(entry) as stream:
+            return stream.read(entry.file_size + 1)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+        raise OSError(str(error)) from error
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise OSError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB")

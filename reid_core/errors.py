@@ -1,0 +1,26 @@
+"""The one error that users are meant to read."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+EXIT_BAD_INPUT = 65
+
+
+class BadInput(Exception):
+    """Data, params or files that cannot work. The message names the cause and the fix."""
+
+
+@contextmanager
+def exit_on_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(EXIT_BAD_INPUT) from None
+
+
+def bullets(items: Sequence[str], most: int = 20) -> str:
+    """One indented line for each item, to end a message with."""
+    shown = [*items[:most], f"and {len(items) - most} more"] if len(items) > most else items
+    return "".join(f"\n  {item}" for item in shown)

@@ -1,0 +1,15 @@
+"""What people read for the keys of metrics/eval.json."""
+
+RANKING_LABELS = {
+    "plain": "Plain",
+    "reranked": "Re-ranked",
+    "branch1": "Branch 1 alone",
+    "branch2": "Branch 2 alone",
+}
+METRIC_LABELS = {
+    "mAP": "mAP",
+    "rank1": "Rank-1",
+    "rank5": "Rank-5",
+    "rank10": "Rank-10",
+    "mINP": "mINP",
+}

@@ -1,0 +1,45 @@
+"""Choosing the device and the precision."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+
+from reid_core.config.section import Precision
+from reid_core.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: torch.device
+    precision: str
+
+    @classmethod
+    def choose(cls, device_name: str, precision: Precision) -> Self:
+        if device_name == "auto":
+            device_name = "cuda" if torch.cuda.is_available() else "cpu"
+        device = torch.device(device_name)
+        if device.type == "cuda":
+            if (device.index or 0) >= torch.cuda.device_count():
+                raise BadInput(
+                    f"runtime.device is {device_name}, but torch finds "
+                    f"{torch.cuda.device_count()} CUDA devices. Set it to auto."
+                )
+            torch.backends.cudnn.benchmark = True
+        return cls(device, _fastest_precision(device) if precision == "auto" else precision)
+
+    def autocast(self) -> torch.autocast:
+        if self.precision == "float32":
+            return torch.autocast(self.device.type, enabled=False)
+        return torch.autocast(self.device.type, dtype=getattr(torch, self.precision))
+
+    def place(self, module: torch.nn.Module) -> None:
+        module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _fastest_precision(device: torch.device) -> str:
+    if device.type == "cuda":
+        return "bfloat16" if torch.cuda.get_device_capability(device) >= (8, 0) else "float16"
+    # Emulated bfloat16 is slower than float32, so ask for the instructions themselves.
+    features = torch.cpu.get_capabilities()
+    return "bfloat16" if features.get("avx512_bf16") or features.get("amx_bf16") else "float32"

@@ -1,0 +1,33 @@
+"""Filling the report's template. Everything is escaped, and every picture is inside the page."""
+
+import base64
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from reid_core.evaluation.labels import METRIC_LABELS, RANKING_LABELS
+from reid_core.report.ranked_lists import RankedLists
+
+
+def render_page(
+    dataset: dict[str, Any],
+    metrics: dict[str, dict[str, float]],
+    charts: dict[str, bytes | None],
+    ranked_lists: list[RankedLists],
+) -> str:
+    templates = Environment(
+        loader=PackageLoader("reid_core.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    return templates.get_template("page.html").render(
+        dataset=dataset,
+        metrics=metrics,
+        charts=charts,
+        ranked_lists=ranked_lists,
+        ranking_labels=RANKING_LABELS,
+        metric_labels=METRIC_LABELS,
+    )

@@ -1,0 +1,1 @@
+"""Ranking a gallery for each query, in blocks. Never imports torch."""

@@ -1,0 +1,1 @@
+"""How results are written, identified and versioned on disk."""

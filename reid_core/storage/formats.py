@@ -1,0 +1,48 @@
+"""The versioned JSON description that each stored result carries."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reid_core.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Format:
+    kind: str
+    version: int
+
+    def encode(self, description: dict[str, Any]) -> str:
+        stamp = {"format": self.kind, "format_version": self.version}
+        return json.dumps(stamp | description, indent=2) + "\n"
+
+    def decode(self, text: bytes, origin: Path) -> dict[str, Any]:
+        try:
+            description: dict[str, Any] = json.loads(text)
+            is_newer = description["format_version"] > self.version
+        except (ValueError, KeyError, TypeError) as error:
+            raise damaged(origin, error) from error
+        if is_newer:
+            raise BadInput(
+                f"{origin} has {self.kind} format {description['format_version']}, and this "
+                f"version reads up to {self.version}. Upgrade reid-pipeline."
+            )
+        return description
+
+    def write(self, folder: Path, description: dict[str, Any]) -> None:
+        (folder / f"{self.kind}.json").write_text(self.encode(description), encoding="utf-8")
+
+    def read(self, folder: Path) -> dict[str, Any]:
+        path = folder / f"{self.kind}.json"
+        try:
+            return self.decode(path.read_bytes(), path)
+        except OSError as error:
+            raise damaged(path, error) from error
+
+
+def damaged(path: Path, cause: object) -> BadInput:
+    return BadInput(
+        f"{path} is missing or damaged ({cause}). "
+        "Restore it with `dvc checkout` or `dvc pull`, or make it again with `dvc repro`."
+    )

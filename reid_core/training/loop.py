@@ -1,0 +1,85 @@
+"""Running a trainer to its last step, from wherever its checkpoint left it."""
+
+import itertools
+import pickle
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import torch
+
+from reid_core.errors import BadInput
+from reid_core.progress import Progress, say
+from reid_core.storage.atomic import atomically
+from reid_core.training.image_bank import ImageBank, send
+from reid_core.training.sampler import balanced_batches
+from reid_core.training.trainer import Trainer
+
+# Reading a loss makes the host wait for the device, so it is done by the clock, not every step.
+SECONDS_BETWEEN_LOOKS = 0.5
+
+
+def train_to_end(
+    trainer: Trainer,
+    open_images: Callable[[], AbstractContextManager[ImageBank]],
+    checkpoint: Path,
+    checkpoint_seconds: float,
+) -> None:
+    """Saves after each epoch, every `checkpoint_seconds`, and after the last step."""
+    schedule, batch_size = trainer.schedule, trainer.settings.batch_size
+    if checkpoint.exists():
+        _resume(trainer, checkpoint)
+    if trainer.step == schedule.steps:
+        return
+    batches = balanced_batches(trainer.labels.numpy(), trainer.settings)
+    with (
+        open_images() as images,
+        Progress("train", schedule.steps * batch_size, done=trainer.step * batch_size) as progress,
+    ):
+        saved_at = looked_at = time.monotonic()
+        steps_seen = trainer.step
+        for rows in itertools.islice(batches, trainer.step, schedule.steps):
+            trainer.take_step(images(rows), send(trainer.labels[rows], trainer.compute.device))
+            now, step = time.monotonic(), trainer.step
+            must_save = (
+                step == schedule.steps
+                or step % schedule.steps_per_epoch == 0
+                or now - saved_at >= checkpoint_seconds
+            )
+            if must_save or now - looked_at >= SECONDS_BETWEEN_LOOKS:
+                losses = trainer.losses[steps_seen:step, 0].cpu()
+                if not losses.isfinite().all():
+                    first = steps_seen + int(losses.isfinite().byte().argmin()) + 1
+                    raise _diverged(f"The loss is not finite at step {first}", checkpoint)
+                note = f"step {step}/{schedule.steps}, loss {losses.mean():.3f}"
+                progress.advance(len(losses) * batch_size, note)
+                looked_at, steps_seen = now, step
+            if must_save:
+                _save(trainer, checkpoint)
+                saved_at = time.monotonic()
+
+
+def _resume(trainer: Trainer, checkpoint: Path) -> None:
+    try:
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+    except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
+        raise BadInput(
+            f"The checkpoint {checkpoint} is damaged. Delete it to train from the start."
+        ) from error
+    trainer.load_state_dict(state)
+    say(f"Resuming at step {trainer.step} of {trainer.schedule.steps}")
+
+
+def _save(trainer: Trainer, checkpoint: Path) -> None:
+    if not trainer.weights_are_finite():
+        raise _diverged(f"The weights are not finite after step {trainer.step}", checkpoint)
+    with atomically(checkpoint) as partial, partial.open("wb") as stream:
+        torch.save(trainer.state_dict(), stream)
+
+
+def _diverged(cause: str, checkpoint: Path) -> BadInput:
+    kept = f" The last good checkpoint is {checkpoint}." if checkpoint.exists() else ""
+    return BadInput(
+        f"{cause}, so training stopped.{kept} Lower train.lr, or set train.precision to float32."
+    )

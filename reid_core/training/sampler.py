@@ -1,0 +1,46 @@
+"""Identity-balanced batches."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reid_core.config.train import TrainSettings
+from reid_core.errors import BadInput
+
+
+def balanced_batches(
+    labels: NDArray[np.int64], settings: TrainSettings
+) -> Iterator[NDArray[np.int64]]:
+    """Endless batches of row numbers, fixed by the seed. `labels` count from 0.
+
+    Each identity's images are shuffled and dealt into hands, drawn with replacement if they do
+    not fill one. A batch takes a hand from each of several identities; when too few identities
+    have a hand left, all are dealt again.
+    """
+    rows = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+    if len(rows) < settings.identities_per_batch:
+        raise BadInput(
+            f"A batch needs {settings.identities_per_batch} identities, and the training split "
+            f"has {len(rows)}. Lower train.identities_per_batch, or add people."
+        )
+    rng = np.random.default_rng(settings.seed)
+    return itertools.chain.from_iterable(_deal(rows, settings, rng) for _ in itertools.count())
+
+
+def _deal(
+    rows_by_identity: list[NDArray[np.int64]], settings: TrainSettings, rng: np.random.Generator
+) -> Iterator[NDArray[np.int64]]:
+    size = settings.images_per_identity
+    hands = [
+        rng.permutation(rows)[: len(rows) // size * size].reshape(-1, size)
+        if len(rows) >= size
+        else rng.choice(rows, (1, size))
+        for rows in rows_by_identity
+    ]
+    left = np.array([len(own) for own in hands])
+    while np.count_nonzero(left) >= settings.identities_per_batch:
+        chosen = rng.choice(np.flatnonzero(left), settings.identities_per_batch, replace=False)
+        left[chosen] -= 1
+        yield np.concatenate([hands[identity][left[identity]] for identity in chosen])

@@ -1,0 +1,29 @@
+"""The length of a run, and its learning rate at each step."""
+
+import math
+
+from reid_core.config.train import TrainSettings
+
+WARMUP_STAIRS = 10
+DECAY = 0.1
+
+
+class Schedule:
+    def __init__(self, settings: TrainSettings, images: int) -> None:
+        self._settings = settings
+        self.steps_per_epoch = max(1, images // settings.batch_size)
+        self.steps = settings.epochs * self.steps_per_epoch
+        if settings.max_steps is not None:
+            self.steps = min(self.steps, settings.max_steps)
+
+    def rate(self, step: int) -> float:
+        """For `step` from 0. The warm-up's ten stairs are DDFE's (epoch + 1)/10 at any length."""
+        settings = self._settings
+        warmup = round(settings.warmup * self.steps)
+        if step < warmup:
+            return settings.lr * (step * WARMUP_STAIRS // warmup + 1) / WARMUP_STAIRS
+        if settings.schedule == "cosine":
+            progress = (step - warmup) / (self.steps - warmup)
+            return settings.lr * (1 + math.cos(math.pi * progress)) / 2
+        passed = sum(step >= round(point * self.steps) for point in settings.decay_at)
+        return settings.lr * DECAY**passed

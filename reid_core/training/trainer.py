@@ -1,0 +1,110 @@
+"""Everything that a training step reads and changes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from reid_core.config.loss import LossSettings
+from reid_core.config.model import ModelSettings
+from reid_core.config.train import TrainSettings
+from reid_core.losses.objective import Objective
+from reid_core.models.compute import Compute
+from reid_core.models.network import Network
+from reid_core.training.augment import erase, flip_and_shift
+from reid_core.training.schedule import Schedule
+
+
+@dataclass(frozen=True)
+class TrainingParams:
+    model: ModelSettings
+    loss: LossSettings
+    train: TrainSettings
+
+
+class Trainer:
+    def __init__(
+        self,
+        params: TrainingParams,
+        labels: Tensor,
+        compute: Compute,
+        backbone_weights: Mapping[str, Tensor] | None,
+    ) -> None:
+        """`labels` holds the class of each training image, counting from 0."""
+        self.settings, self.labels, self.compute = params.train, labels, compute
+        self.schedule = Schedule(params.train, len(labels))
+        torch.manual_seed(params.train.seed)
+        self.network = Network(params.model, backbone_weights)
+        for backbone in self.network.backbones():
+            backbone.set_drop_path(params.model.drop_path, params.model.drop_path_rule)
+        self.objective = Objective(
+            params.loss, params.model.branches, self.network.dimensions, int(labels.max()) + 1
+        )
+        self._layers = nn.ModuleDict({"network": self.network, "objective": self.objective})
+        compute.place(self._layers)
+        self._optimizer = _optimizer(self._layers.parameters(), params.train)
+        self._scaler = torch.amp.GradScaler(
+            compute.device.type, enabled=compute.precision == "float16"
+        )
+        self.step = 0
+        # One row a step: the total, then each term. On the device, so that no step waits for it.
+        self.losses = torch.zeros(
+            self.schedule.steps, 1 + len(self.objective.term_names), device=compute.device
+        )
+
+    def take_step(self, pixels: Tensor, labels: Tensor) -> None:
+        settings = self.settings
+        # Each step has its own seed, so that a resumed run needs no generator's state.
+        seeds = np.random.SeedSequence(settings.seed, spawn_key=(self.step,))
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        for group in self._optimizer.param_groups:
+            group["lr"] = self.schedule.rate(self.step)
+        images = self.network.normalize(flip_and_shift(pixels, settings.flip, settings.pad))
+        images = erase(images, settings.erase)
+        with self.compute.autocast():
+            pooled = self.network(images)
+        total, terms = self.objective(pooled, self.network.neck, labels)
+        self._optimizer.zero_grad()
+        self._scaler.scale(total).backward()
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        self.losses[self.step] = torch.cat([total[None], terms]).detach()
+        self.step += 1
+
+    def weights_are_finite(self) -> bool:
+        tensors = self._layers.state_dict().values()
+        return bool(torch.stack([tensor.isfinite().all() for tensor in tensors]).all())
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "step": self.step,
+            "losses": self.losses,
+            "layers": self._layers.state_dict(),
+            "optimizer": self._optimizer.state_dict(),
+            "scaler": self._scaler.state_dict(),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.step = state["step"]
+        self.losses.copy_(state["losses"])
+        self._layers.load_state_dict(state["layers"])
+        self._optimizer.load_state_dict(state["optimizer"])
+        self._scaler.load_state_dict(state["scaler"])
+
+
+def _optimizer(
+    parameters: Iterable[nn.Parameter], settings: TrainSettings
+) -> torch.optim.Optimizer:
+    trainable = [parameter for parameter in parameters if parameter.requires_grad]
+    common: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay}
+    if settings.optimizer == "sgd":
+        sgd = torch.optim.SGD(trainable, momentum=0.9, fused=True, **common)
+        # The fused kernel leaves these uninitialised if loss scaling skips the first step.
+        for parameter in trainable:
+            sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        return sgd
+    kind = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
+    return kind(trainable, fused=True, **common)

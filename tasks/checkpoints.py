@@ -1,0 +1,82 @@
+"""Where unfinished training lives, and when it may go.
+
+DVC deletes a stage's outputs before it runs, and records them only after it exits. So checkpoints
+lie outside the outputs, and the last one stays until dvc.lock shows the model that it became.
+"""
+
+import configparser
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from reid_core.config.runtime import RuntimeSettings
+from reid_core.config.yaml_file import read_yaml
+from reid_core.errors import BadInput
+from reid_core.storage.atomic import atomically
+from reid_core.storage.locks import exclusively
+from tasks.stage import paths
+
+DVC_FOLDER = Path(".dvc")
+DVC_LOCK = Path("dvc.lock")
+MODEL_HASH_FILE = "model-hash"
+
+
+class Checkpoints:
+    def __init__(self, runtime: RuntimeSettings) -> None:
+        chosen = runtime.checkpoint_dir
+        self.root = (
+            Path(chosen).expanduser() if chosen else _dvc_cache().parent / "reid-checkpoints"
+        )
+
+    @contextmanager
+    def claim(self, key: str) -> Iterator[Path]:
+        """The folder of the run whose params, code and data hash to `key`, for this process."""
+        folder = self.root / key[:32]
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(
+                f"Cannot keep checkpoints in {self.root} ({error.strerror}). "
+                "Set runtime.checkpoint_dir to a folder that you can write."
+            ) from error
+        with exclusively(folder.with_suffix(".lock"), "training this very run"):
+            self.remove_recorded()
+            folder.mkdir(exist_ok=True)
+            yield folder
+
+    def mark_finished(self, folder: Path, model: Path) -> None:
+        with atomically(folder / MODEL_HASH_FILE) as partial:
+            partial.write_text(_dvc_folder_hash(model), encoding="ascii")
+
+    def remove_recorded(self) -> None:
+        """Remove the finished runs whose model dvc.lock holds, unless they are claimed."""
+        stages = read_yaml(DVC_LOCK).get("stages", {}) if DVC_LOCK.exists() else {}
+        outputs = stages.get("train", {}).get("outs", [])
+        recorded = [out["md5"] for out in outputs if Path(out["path"]) == paths.MODEL]
+        for mark in self.root.glob(f"*/{MODEL_HASH_FILE}"):
+            lock = FileLock(mark.parent.with_suffix(".lock"), blocking=False)
+            with suppress(Timeout, OSError), lock:
+                if mark.read_text(encoding="ascii") in recorded:
+                    shutil.rmtree(mark.parent)
+
+
+def _dvc_cache() -> Path:
+    config = configparser.ConfigParser(interpolation=None)
+    config.read([DVC_FOLDER / "config", DVC_FOLDER / "config.local"], encoding="utf-8")
+    folder = config.get("cache", "dir", fallback="cache").strip("\"'")
+    return DVC_FOLDER / Path(folder).expanduser()
+
+
+def _dvc_folder_hash(folder: Path) -> str:
+    """What DVC writes in dvc.lock for a flat folder."""
+    listing = []
+    for file in sorted(folder.iterdir()):
+        with file.open("rb") as stream:
+            digest = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False))
+        listing.append({"md5": digest.hexdigest(), "relpath": file.name})
+    return hashlib.md5(json.dumps(listing).encode(), usedforsecurity=False).hexdigest() + ".dir"

@@ -1,0 +1,1 @@
+"""What all stages share: their declared inputs, atomic outputs and exit status."""

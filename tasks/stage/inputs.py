@@ -1,0 +1,91 @@
+"""A stage's inputs as dvc.yaml declares them, and whether they have changed since it began.
+
+DVC records a stage's params and dependencies after the stage ends. An edit in between would be
+recorded against an output that never saw it, and the run cache would serve that from then on.
+"""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from reid_core.config.section import check_section_names
+from reid_core.config.yaml_file import read_yaml
+from reid_core.errors import BadInput, bullets
+from reid_core.storage.fingerprints import file_fingerprint, value_fingerprint
+from tasks import STARTED_NS
+from tasks.stage import paths
+
+PARAM_REFERENCE = re.compile(r"\$\{(\w+)\.(\w+)\}")
+# As in .dvcignore.
+IGNORED_NAMES = ("__pycache__", ".DS_Store", "Thumbs.db")
+
+
+class Inputs:
+    def __init__(self, stage: str) -> None:
+        self._stage = stage
+        declared = read_yaml(paths.PIPELINE)["stages"][stage]
+        params = read_yaml(paths.PARAMS)
+        check_section_names(params)
+        self.runtime = params.get("runtime", {})
+        self.params = {name: params.get(name, {}) for name in declared.get("params", [])}
+        self._dependencies = [_resolve(path, params) for path in declared["deps"]]
+        self._stamps = self._take_stamps()
+        now = time.time_ns()
+        self._edited_during_imports = {
+            file
+            for file, stamp in self._stamps.items()
+            if file.endswith(".py") and STARTED_NS < stamp[0] <= now
+        }
+
+    def fingerprint(self) -> str:
+        """Of the params, code and data together."""
+        contents = {file: file_fingerprint(Path(file)) for file in self._stamps}
+        self.check_unchanged()
+        return value_fingerprint([self.params, contents])
+
+    def check_unchanged(self) -> None:
+        params, stamps = read_yaml(paths.PARAMS), self._take_stamps()
+        files = {file for file, _ in stamps.items() ^ self._stamps.items()}
+        changed = sorted(files | self._edited_during_imports) + [
+            f"`{name}` in {paths.PARAMS}"
+            for name, values in self.params.items()
+            if params.get(name, {}) != values
+        ]
+        if changed:
+            raise BadInput(
+                f"The inputs of {self._stage} changed while it ran, so its result was not "
+                f"recorded. Run it again, with the edit or without:{bullets(changed)}"
+            )
+
+    def _take_stamps(self) -> dict[str, tuple[int, int, int, int]]:
+        """The change time also shows an edit that was undone, which the stage may have read."""
+        stamps = {}
+        for file in (file for path in self._dependencies for file in _files(path)):
+            try:
+                status = os.stat(file)
+            except OSError:  # the stage itself says what is missing, if it needs it
+                continue
+            stamps[file] = status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
+        return stamps
+
+
+def _resolve(dependency: str, params: dict[str, Any]) -> str:
+    reference = PARAM_REFERENCE.fullmatch(dependency)
+    if reference is None:
+        return dependency
+    section, key = reference.groups()
+    try:
+        return str(params[section][key])
+    except (KeyError, TypeError):
+        raise BadInput(f"{paths.PARAMS} lacks {section}.{key}. Add it.") from None
+
+
+def _files(path: str) -> Iterator[str]:
+    if not os.path.isdir(path):
+        yield path
+    for parent, folders, names in os.walk(path):
+        folders[:] = [name for name in folders if name not in IGNORED_NAMES]
+        yield from (os.path.join(parent, name) for name in names if name not in IGNORED_NAMES)

@@ -1,0 +1,17 @@
+"""Where the stages meet, relative to the workspace."""
+
+from pathlib import Path
+
+PIPELINE = Path("dvc.yaml")
+PARAMS = Path("params.yaml")
+
+DATASET = Path("artifacts/dataset")
+MODEL = Path("artifacts/model")
+FEATURES = Path("artifacts/features")
+RANKINGS = Path("artifacts/rankings")
+REPORT = Path("artifacts/report")
+
+TRAIN_CURVE = Path("metrics/train.csv")
+METRICS = Path("metrics/eval.json")
+CMC_CURVE = Path("metrics/cmc.csv")
+QUERY_SCORES = Path("metrics/queries.csv")

@@ -1,0 +1,53 @@
+"""Running one stage: params and files in, files out, all or nothing."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+from reid_core.config.runtime import RuntimeSettings
+from reid_core.config.section import Section
+from reid_core.errors import exit_on_bad_input
+from reid_core.storage.atomic import atomically
+from reid_core.storage.locks import exclusively
+from tasks.stage.inputs import Inputs
+
+EXIT_INTERRUPTED = 130
+
+Settings = TypeVar("Settings", bound=Section)
+
+
+class Stage:
+    def __init__(self, inputs: Inputs, pending_outputs: ExitStack) -> None:
+        self.inputs, self._pending_outputs = inputs, pending_outputs
+        self.runtime = RuntimeSettings.parse(inputs.runtime, "runtime")
+
+    def settings(self, section: str, kind: type[Settings]) -> Settings:
+        """Only the sections that dvc.yaml declares for this stage can be had."""
+        return kind.parse(self.inputs.params[section], section)
+
+    def output(self, path: Path) -> Path:
+        """Where to write what appears at `path` once the stage has succeeded."""
+        return self._pending_outputs.enter_context(atomically(path))
+
+
+def run_stage(name: str, work: Callable[[Stage], None]) -> None:
+    inputs = Inputs(name)
+    # A stage whose DVC was killed may still be running, and writing to the same places.
+    with exclusively(Path(f"artifacts/.{name}.lock"), f"running {name}"), ExitStack() as outputs:
+        work(Stage(inputs, outputs))
+        inputs.check_unchanged()
+
+
+def main(name: str, work: Callable[[Stage], None]) -> NoReturn:
+    try:
+        with exit_on_bad_input():
+            run_stage(name, work)
+    except KeyboardInterrupt:
+        raise SystemExit(EXIT_INTERRUPTED) from None
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # Unloading torch takes most of a second, in which an edit would escape the check above.
+    os._exit(0)
