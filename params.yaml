@@ -39,7 +39,7 @@ loss:
 
 train:
   # 0 scores the network as it starts.
-  epochs: 20
+  epochs: 12
   # Shortens the run, and its schedule, to at most this many steps.
   max_steps: null
   identities_per_batch: 16

@@ -7,4 +7,4 @@ from reid_core.config.section import Precision, Section
 
 class ExtractSettings(Section):
     precision: Precision = "auto"
-    batch_size: int = Field(64, ge=1)
+    batch_size: int = Field(default=64, ge=1)

@@ -10,15 +10,15 @@ from reid_core.errors import BadInput
 
 
 class LossSettings(Section):
-    triplet: float = Field(1.0, ge=0)
+    triplet: float = Field(default=1.0, ge=0)
     normalize_triplet: bool = False
-    curricular_face: float = Field(0.05, ge=0)
-    margin: float = Field(0.4, ge=0, lt=math.pi / 2)
-    scale: float = Field(30.0, gt=0)
-    cross_entropy: float = Field(0.0, ge=0)
-    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    curricular_face: float = Field(default=0.05, ge=0)
+    margin: float = Field(default=0.4, ge=0, lt=math.pi / 2)
+    scale: float = Field(default=30.0, gt=0)
+    cross_entropy: float = Field(default=0.0, ge=0)
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     itm: bool = True
-    itm_cross_entropy: float = Field(0.05, ge=0)
+    itm_cross_entropy: float = Field(default=0.05, ge=0)
 
     @model_validator(mode="after")
     def _has_a_term(self) -> Self:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from reid_core.errors import BadInput
 

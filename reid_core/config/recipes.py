@@ -28,7 +28,7 @@ RECIPES = {
             "model.height": 64,
             "model.width": 32,
             "loss.normalize_triplet": True,
-            "train.epochs": 20,
+            "train.epochs": 12,
             "train.lr": 3e-3,
             "train.schedule": "cosine",
         },

@@ -6,9 +6,9 @@ from reid_core.config.section import InputPath, Section
 
 
 class RuntimeSettings(Section):
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$")
-    workers: int | None = Field(None, ge=1, le=256)
-    memory_gb: float = Field(4.0, ge=0)
-    block_size: int = Field(256, ge=1)
-    checkpoint_seconds: float = Field(60.0, ge=0)
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$")
+    workers: int | None = Field(default=None, ge=1, le=256)
+    memory_gb: float = Field(default=4.0, ge=0)
+    block_size: int = Field(default=256, ge=1)
+    checkpoint_seconds: float = Field(default=60.0, ge=0)
     checkpoint_dir: InputPath | None = None

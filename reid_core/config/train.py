@@ -10,18 +10,18 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class TrainSettings(Section):
-    epochs: int = Field(120, ge=0)
-    max_steps: int | None = Field(None, ge=0)
-    identities_per_batch: int = Field(16, ge=2)
-    images_per_identity: int = Field(4, ge=2)
+    epochs: int = Field(default=120, ge=0)
+    max_steps: int | None = Field(default=None, ge=0)
+    identities_per_batch: int = Field(default=16, ge=2)
+    images_per_identity: int = Field(default=4, ge=2)
     optimizer: Literal["adam", "adamw", "sgd"] = "adam"
-    lr: float = Field(3.5e-4, gt=0)
-    weight_decay: float = Field(5e-4, ge=0)
+    lr: float = Field(default=3.5e-4, gt=0)
+    weight_decay: float = Field(default=5e-4, ge=0)
     schedule: Literal["steps", "cosine"] = "steps"
     warmup: Fraction = 0.08333333
-    decay_at: list[Fraction] = Field([0.33333333, 0.58333333])
+    decay_at: list[Fraction] = Field(default=[0.33333333, 0.58333333])
     flip: Fraction = 0.5
-    pad: int = Field(10, ge=0, le=128)
+    pad: int = Field(default=10, ge=0, le=128)
     erase: Fraction = 0.5
     precision: Precision = "auto"
     seed: Seed = 0

@@ -47,7 +47,7 @@ class Features:
     def vectors(self, column: str = EMBEDDING, *, nonzero: bool = True) -> NDArray[np.floating]:
         """The queries' vectors, then the gallery's. `nonzero` is for those who will normalise."""
         blocks = list(self._read_blocks(column))
-        vectors = np.concatenate(blocks)[self._rows]
+        vectors: NDArray[np.floating] = np.concatenate(blocks)[self._rows]
         sizes = np.maximum(vectors.max(axis=1), -vectors.min(axis=1)).astype(np.float64)
         problems = {
             "NaN, null or infinity": ~np.isfinite(sizes),

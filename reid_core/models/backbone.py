@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import timm
-from timm.layers import DropPath
-from timm.models.convnext import ConvNeXt
+from timm.layers.drop import DropPath
+from timm.models.convnext import ConvNeXt, ConvNeXtBlock
 from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 from torch import Tensor, nn
 
@@ -65,7 +65,7 @@ class Backbone(nn.Module):
 def _residual_blocks(trunk: Any) -> list[Any]:
     """The blocks from first to last, or none if this is no family that is handled."""
     if isinstance(trunk, ConvNeXt):
-        return [block for stage in trunk.stages.children() for block in stage.blocks.children()]
+        return [module for module in trunk.modules() if isinstance(module, ConvNeXtBlock)]
     if isinstance(trunk, ResNet):
         blocks = [block for stage in range(1, 5) for block in getattr(trunk, f"layer{stage}")]
         if all(type(b) in (BasicBlock, Bottleneck) and type(b.aa) is nn.Identity for b in blocks):
@@ -74,8 +74,8 @@ def _residual_blocks(trunk: Any) -> list[Any]:
 
 
 def _remove_last_stride(trunk: Any) -> None:
-    opening = trunk.stages[-1].downsample if isinstance(trunk, ConvNeXt) else trunk.layer4[0]
-    for module in opening.modules():
+    opening = "stages.3.downsample" if isinstance(trunk, ConvNeXt) else "layer4.0"
+    for module in trunk.get_submodule(opening).modules():
         if isinstance(module, nn.Conv2d):
             module.stride = (1, 1)
         elif isinstance(module, nn.AvgPool2d):  # the shortcut of ResNet-D

@@ -10,9 +10,6 @@ from matplotlib.ticker import MaxNLocator
 
 from reid_core.evaluation.labels import RANKING_LABELS
 
-# The salt fixes the SVG's ids, so that the same run gives the same page.
-STYLE = {"svg.hashsalt": "reid", "font.size": 9, "axes.spines.top": 0, "axes.spines.right": 0}
-
 
 def loss_chart(path: Path) -> bytes | None:
     """None if the run took no step."""
@@ -41,13 +38,15 @@ def _read_columns(path: Path) -> dict[str, list[float]]:
 def _chart(
     x: list[float], curves: dict[str, list[float]], x_label: str, y_label: str, y_scale: str
 ) -> bytes:
-    with matplotlib.rc_context(STYLE):
+    # The salt fixes the SVG's ids, so that the same run gives the same page.
+    with matplotlib.rc_context({"svg.hashsalt": "reid", "font.size": 9}):
         figure = Figure(figsize=(5.6, 4), layout="constrained")
         axes = figure.add_subplot(xlabel=x_label, ylabel=y_label, yscale=y_scale)
         for index, (label, values) in enumerate(curves.items()):
             width, layer = (1.8, 3) if index == 0 else (1, 2)
             axes.plot(x, values, label=label, linewidth=width, zorder=layer)
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
         figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=8)
         svg = io.BytesIO()

@@ -65,7 +65,7 @@ def open_image_bank(
             images = np.empty((len(rows), *shape[1:]), np.uint8)
             for image, row in zip(images, rows.tolist(), strict=True):
                 spill.seek(row * image.nbytes)
-                spill.readinto(image)
+                spill.readinto(image.data)
             return send(torch.from_numpy(images), device)
 
         yield read

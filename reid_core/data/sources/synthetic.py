@@ -17,11 +17,11 @@ _CAMERA_STREAM, _PERSON_STREAM, _SHOT_STREAM = 1, 2, 3
 
 class GeneratorSettings(Section):
     seed: Seed = 0
-    train_identities: int = Field(300, ge=1, le=100_000)
-    test_identities: int = Field(150, ge=1, le=100_000)
-    distractors: int = Field(200, ge=0, le=1_000_000)
-    cameras: int = Field(6, ge=2, le=100)
-    images_per_camera: int = Field(4, ge=2, le=100)
+    train_identities: int = Field(default=300, ge=1, le=100_000)
+    test_identities: int = Field(default=150, ge=1, le=100_000)
+    distractors: int = Field(default=200, ge=0, le=1_000_000)
+    cameras: int = Field(default=6, ge=2, le=100)
+    images_per_camera: int = Field(default=4, ge=2, le=100)
 
 
 def list_synthetic(path: Path) -> Listing:
