@@ -35,10 +35,10 @@ class KReciprocal:
             (np.ones(own.nnz), np.arange(own.nnz), own.indptr), (own.shape[0], own.nnz)
         )
         overlap = (by_query @ shared).tocoo()
-        # Rounded, so that sums of the same weights in another order still tie.
-        m = overlap.data.astype(np.float32).astype(np.float64)
+        m = overlap.data
         result[overlap.row, overlap.col] -= (1 - self._lambda) * m / (2 - m)
-        return result
+        # Rounded, so that equal distances tie whatever the order in which they were summed.
+        return result.round(12, out=result)
 
 
 def _search(points: Points, count: int, block_size: int) -> tuple[Indices, Floats]:

@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_EC2_METADATA_DISABLED="true",
+    DVC_NO_ANALYTICS="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    HF_HUB_OFFLINE="1",
+)
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Threads that spin while another worker has their core slow both down many times over.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    if "REID_REFERENCE_DIR" not in os.environ:
+        pytest.skip("REID_REFERENCE_DIR is not set")
+    return Path(os.environ["REID_REFERENCE_DIR"])
+
+
+@pytest.fixture
+def reid(monkeypatch, capsys):
+    """Run the `reid` command in this process; gives (exit status, stdout, stderr)."""
+    from reid_cli.app import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["reid", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

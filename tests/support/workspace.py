@@ -1,0 +1,121 @@
+"""A copy of the project in which the real DVC runs the real stages."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from reid_core.config.yaml_file import read_yaml
+
+PROJECT = Path(__file__).parents[2]
+PROJECT_FILES = [
+    *("reid_cli", "reid_core", "tasks", "inputs"),
+    *("dvc.yaml", "params.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"),
+]
+STAGES = ["prepare", "train", "extract", "rerank", "evaluate", "report"]
+# The demo's network for three epochs of four steps.
+TINY = {"train.epochs": 3, "train.identities_per_batch": 4, "train.images_per_identity": 2}
+KILL_EVERYTHING = "os.killpg(0, 9)"
+
+
+def copy(source, target):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"))
+    else:
+        shutil.copy(source, target)
+
+
+def tripwire(process, event, subject, action, count=1):
+    """Environment variables that arm tests/support/tripwire."""
+    wire = {
+        "process": process,
+        "event": event,
+        "subject": subject,
+        "action": action,
+        "count": count,
+    }
+    return {"TRIPWIRE": json.dumps(wire), "PYTHONPATH": str(Path(__file__).with_name("tripwire"))}
+
+
+@dataclass
+class Outcome:
+    status: int
+    output: str
+
+    @property
+    def ran(self):
+        return re.findall(r"Running stage '(\w+)'", self.output)
+
+
+@dataclass
+class Workspace:
+    root: Path
+
+    @classmethod
+    def create(cls, root):
+        for name in PROJECT_FILES:
+            copy(PROJECT / name, root / name)
+        workspace = cls(root)
+        workspace.run("git", "init", "--quiet")
+        workspace.run("git", "config", "user.name", "tests")
+        workspace.run("git", "config", "user.email", "tests@example.invalid")
+        return workspace
+
+    def __truediv__(self, name):
+        return self.root / name
+
+    def environment(self):
+        return os.environ | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "CUDA_VISIBLE_DEVICES": "",
+            "DVC_SITE_CACHE_DIR": str(self.root.with_name("dvc-site-cache")),
+        }
+
+    def run(self, *command, check=True, env=None):
+        done = subprocess.run(
+            command,
+            cwd=self.root,
+            env=self.environment() | (env or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,  # so that KILL_EVERYTHING ends this command alone
+            timeout=900,
+        )
+        assert not (check and done.returncode), done.stdout
+        return Outcome(done.returncode, done.stdout)
+
+    def repro(self, *targets, **options):
+        return self.run("dvc", "repro", *targets, **options)
+
+    def use_tiny(self, settings=None):
+        options = [f"--set={key}={value}" for key, value in (TINY | (settings or {})).items()]
+        self.run("reid", "use", "demo", "--source", "data/market", *options)
+
+    def commit(self):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--quiet", "--no-gpg-sign", "--message", "A run")
+
+    def append(self, name, text):
+        with (self / name).open("a") as stream:
+            stream.write(text)
+
+    def stale_stages(self):
+        return list(json.loads(self.run("dvc", "status", "--json").output))
+
+    def declared(self, stage):
+        return read_yaml(self / "dvc.yaml")["stages"][stage]
+
+    def metrics(self):
+        return json.loads((self / "metrics/eval.json").read_text())
+
+    def weights(self):
+        return (self / "artifacts/model/model.safetensors").read_bytes()
+
+    def checkpoints(self):
+        return list(self.root.glob(".dvc/reid-checkpoints/*/checkpoint.pt"))

@@ -1,0 +1,94 @@
+import json
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from reid_core.config.loss import LossSettings
+from reid_core.errors import BadInput
+from reid_core.losses.curricular_face import CurricularFace
+from reid_core.losses.objective import Objective
+from reid_core.losses.triplet import weighted_triplet
+
+LABELS = torch.tensor([0, 0, 1, 1, 2, 2])
+
+
+@pytest.fixture
+def expected(reference):
+    return json.loads((reference / "losses.json").read_text())
+
+
+def test_weighted_triplet_matches_the_reference(expected):
+    case = expected["weighted_triplet"]
+    loss = weighted_triplet(torch.tensor(case["features"]), torch.tensor(expected["labels"]))
+    assert loss.item() == pytest.approx(case["loss"], abs=1e-4)
+
+
+def test_curricular_face_matches_the_reference(expected):
+    case = expected["curricular_face"]
+    face = CurricularFace(8, 6, case["margin"], case["scale"])
+    face.centres.data = torch.tensor(case["centres"])
+    for call in case["calls"]:
+        loss = face(torch.tensor(case["features"]), torch.tensor(expected["labels"]))
+        assert loss.item() == pytest.approx(call["loss"], abs=1e-4)
+        assert face.t.item() == pytest.approx(call["t_after"], abs=1e-6)
+
+
+def test_triplet_weights_do_not_fade_at_large_distances():
+    # Each anchor's positive and its nearer negative are both 100 away.
+    corners = torch.tensor([[0.0, 0], [100, 0], [0, 100], [100, 100]])
+    loss = weighted_triplet(corners, torch.tensor([0, 0, 1, 1]))
+    assert loss.item() == pytest.approx(0.693147, abs=1e-4)
+
+
+def test_gradients_are_finite_where_the_square_roots_are_at_zero():
+    face = CurricularFace(3, 3, 0.4, 30)
+    face.centres.data = torch.eye(3)
+    features = torch.eye(3)[LABELS].requires_grad_()
+    (face(features, LABELS) + weighted_triplet(features, LABELS)).backward()
+    assert features.grad.isfinite().all()
+
+
+def test_t_moves_only_in_training_and_is_saved():
+    face = CurricularFace(3, 3, 0.4, 30)
+    on_centres = face.centres.detach()[LABELS]
+    face.eval()(on_centres, LABELS)
+    assert face.t == 0
+    face.train()(on_centres, LABELS)
+    assert face.state_dict()["t"].item() == pytest.approx(0.01)
+
+
+def test_the_total_is_the_papers_sum():
+    torch.manual_seed(0)
+    objective = Objective(LossSettings(curricular_face=0.2, itm_cross_entropy=0.7), 2, 4, 3).eval()
+    heads, neck = objective.heads, nn.BatchNorm1d(4)
+    heads["itm"].classifier.weight.data.normal_()
+    first, second = torch.randn(2, 6, 4)
+    total, terms = objective([first, second], neck, LABELS)
+    assert neck.num_batches_tracked == 3
+
+    joined = objective.integrate(torch.cat([first, second], dim=1))
+    logits = heads["itm"].classifier(neck(joined))
+    by_hand = {
+        "branch1_triplet": weighted_triplet(first, LABELS),
+        "branch1_curricular_face": heads["branch1"].face(neck(first), LABELS),
+        "branch2_triplet": weighted_triplet(second, LABELS),
+        "branch2_curricular_face": heads["branch2"].face(neck(second), LABELS),
+        "itm_triplet": weighted_triplet(joined, LABELS),
+        "itm_cross_entropy": F.cross_entropy(logits, LABELS, label_smoothing=0.1),
+    }
+    torch.testing.assert_close(dict(zip(objective.term_names, terms, strict=True)), by_hand)
+    weights = [1, 0.2, 1, 0.2, 1, 0.7]
+    torch.testing.assert_close(total, sum(w * t for w, t in zip(weights, terms, strict=True)))
+    assert not torch.equal(heads["branch1"].face.centres, heads["branch2"].face.centres)
+
+
+def test_terms_at_weight_zero_are_left_out():
+    settings = LossSettings(curricular_face=0, cross_entropy=1, itm=False)
+    assert Objective(settings, 1, 4, 3).term_names == ["branch1_triplet", "branch1_cross_entropy"]
+
+
+def test_the_integration_module_is_refused_on_one_branch():
+    with pytest.raises(BadInput, match=r"loss\.itm"):
+        Objective(LossSettings(), 1, 4, 3)

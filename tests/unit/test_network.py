@@ -1,0 +1,127 @@
+import json
+
+import pytest
+import torch
+from timm.layers import DropPath
+from torch.nn import functional as F
+
+from reid_core.config.model import Architecture
+from reid_core.errors import BadInput
+from reid_core.models.backbone import Backbone
+from reid_core.models.network import GeM, Network
+from reid_core.models.store import load_model, save_model
+from tests.support.training import LABELS, PIXELS, tiny_trainer
+
+TINY = Architecture(backbone="test_resnet", height=32, width=32)
+
+
+@pytest.mark.parametrize(
+    ("name", "last_stride", "shape"),
+    [
+        ("convnextv2_tiny.fcmae_ft_in1k", 1, (768, 15, 7)),
+        ("convnext_atto", 2, (320, 8, 4)),
+        ("resnet18", 1, (512, 16, 8)),
+        ("test_resnet", 1, (96, 16, 8)),
+    ],
+)
+def test_map_size_at_256_by_128(name, last_stride, shape):
+    with torch.no_grad():
+        assert Backbone(name, last_stride, None)(torch.zeros(2, 3, 256, 128)).shape[1:] == shape
+
+
+def test_convnext_is_layer_normalised_at_each_position():
+    feature_map = Backbone("test_convnext", 1, None)(torch.randn(2, 3, 64, 64))
+    assert feature_map.mean(dim=1).abs().max() < 1e-4
+    assert (feature_map.std(dim=1, correction=0) - 1).abs().max() < 0.01
+
+
+def test_the_papers_backbone_trains_without_weights():
+    trainer = tiny_trainer(backbone="convnextv2_tiny.fcmae_ft_in1k", precision="float32")
+    trainer.take_step(PIXELS.repeat(1, 2, 2, 1)[2:6], LABELS[2:6])
+    without = [name for name, p in trainer.network.named_parameters() if p.grad is None]
+    assert without == ["neck.bias"]
+    assert trainer.losses[0].isfinite().all()
+    for backbone in trainer.network.backbones():
+        rates = [part.drop_prob for part in backbone.modules() if isinstance(part, DropPath)]
+        assert rates == pytest.approx([0.1 / i for i in range(1, 19)])
+
+
+def test_the_linear_rule_rises_to_the_rate():
+    backbone = Backbone("test_resnet", 1, None)
+    backbone.set_drop_path(0.3, "linear")
+    rates = [part.drop_prob for part in backbone.modules() if isinstance(part, DropPath)]
+    assert rates == pytest.approx([0, 0.1, 0.2, 0.3])
+
+
+@pytest.mark.parametrize(
+    ("name", "first_block", "channels"),
+    [("test_convnext", "stages.0.blocks.0", 24), ("resnet18", "layer1.0", 64)],
+)
+def test_a_dropped_block_returns_its_shortcut_for_that_sample(name, first_block, channels):
+    torch.manual_seed(0)
+    backbone = Backbone(name, 1, None)
+    backbone.set_drop_path(0.5, "inverse")
+    block = backbone.trunk.get_submodule(first_block)
+    for parameter in block.parameters():
+        parameter.data.normal_()
+    inputs = torch.rand(200, channels, 2, 2)
+    assert 70 < (block(inputs) == inputs).flatten(1).all(dim=1).sum() < 130
+    assert not (block.eval()(inputs) == inputs).flatten(1).all(dim=1).any()
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("convnext_tniy", "convnext_tiny"), ("test_vit", "Choose a ConvNeXt")]
+)
+def test_other_backbones_are_refused(name, advice):
+    with pytest.raises(BadInput, match=advice):
+        Backbone(name, 1, None)
+
+
+def test_gem():
+    pooled = GeM(3.0, learnable=True)(torch.tensor([[[[1.0, 2], [3, -4]]]]))
+    assert pooled.item() == pytest.approx(((1 + 8 + 27) / 4) ** (1 / 3))
+
+
+def test_the_descriptor_is_normalised_after_summing():
+    network = Network(TINY).eval()
+    network.neck.running_mean.normal_()
+    mean, std = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+    inputs = ((PIXELS / 255 - mean) / std).permute(0, 3, 1, 2)
+    first, second = (network.neck(network.pool(branch(inputs))) for branch in network.branches)
+    fused, branches = network.describe(PIXELS)
+    torch.testing.assert_close(fused, F.normalize(first + second))
+    torch.testing.assert_close(branches, [F.normalize(first), F.normalize(second)])
+    assert not torch.allclose(first, second)
+
+
+def test_pooling_and_descriptors_stay_float32_under_mixed_precision():
+    network = Network(TINY).eval()
+    with torch.autocast("cpu", torch.bfloat16):
+        assert network(network.normalize(PIXELS))[0].dtype == torch.float32
+        assert network.describe(PIXELS)[0].dtype == torch.float32
+
+
+@pytest.fixture
+def saved(tmp_path):
+    network = Network(TINY).eval()
+    save_model(tmp_path / "model", network, {})
+    return network, tmp_path / "model"
+
+
+def test_a_saved_model_loads_alone(saved):
+    network, folder = saved
+    assert torch.equal(load_model(folder)[0].describe(PIXELS)[0], network.describe(PIXELS)[0])
+
+
+def test_a_damaged_model_is_refused(saved):
+    weights = saved[1] / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + b"oops")
+    with pytest.raises(BadInput, match="damaged"):
+        load_model(saved[1])
+
+
+def test_a_model_from_a_later_format_is_refused(saved):
+    path = saved[1] / "model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    with pytest.raises(BadInput, match="Upgrade"):
+        load_model(saved[1])

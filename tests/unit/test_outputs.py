@@ -1,0 +1,46 @@
+"""What people read: progress, the per-query table and the report."""
+
+import csv
+import io
+import re
+
+import pyarrow as pa
+import pytest
+
+from reid_core.evaluation.scores import Scores, summarize
+from reid_core.evaluation.tables import write_query_scores
+from reid_core.progress import Progress
+from reid_core.report.page import render_page
+from reid_core.report.ranked_lists import Picture, RankedLists, Result
+
+SCORES = dict.fromkeys(["plain", "reranked"], Scores.of(pa.table({"match_ranks": [[], [2, 4]]})))
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_the_rate_and_the_time_left(monkeypatch, terminal):
+    stream = io.StringIO()
+    stream.isatty = lambda: terminal
+    monkeypatch.setattr("sys.stderr", stream)
+    with Progress("train", 128, done=64) as progress:
+        progress.advance(64, "loss 1.5")
+    shown = stream.getvalue()
+    assert ("\r" in shown) == terminal
+    assert all(part in shown for part in ("128/128", "images/s", "00:00", "loss 1.5"))
+
+
+def test_query_scores_leave_out_skipped_queries_and_hold_no_formula(tmp_path):
+    query = pa.table({"path": ["a", "=1+1,é"], "identity": ["a", "@b"], "camera": ["1", "2"]})
+    write_query_scores(tmp_path / "queries.csv", SCORES, query)
+    [_, row] = csv.reader((tmp_path / "queries.csv").read_text("utf-8").splitlines())
+    assert row == ["'=1+1,é", "'@b", "2", *["50.0", "50.0", "2"] * 2]
+
+
+def test_names_in_the_report_stay_text():
+    name = '"><script>alert(1)</script>'
+    picture = Picture(name, name, name, b"")
+    results = [Result(picture, 0.5, is_match=False), Result(picture, 0.75, is_match=True)]
+    lists = [RankedLists(picture, {"plain": results})]
+    page = render_page({"layout": name, "splits": {}}, summarize(SCORES), {}, lists)
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+    assert re.findall('<figure class="(.*?)"', page) == ["wrong", "match"]

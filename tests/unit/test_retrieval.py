@@ -1,0 +1,105 @@
+import tracemalloc
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reid_core.config.rerank import RerankSettings
+from reid_core.errors import BadInput
+from reid_core.evaluation.scores import Scores
+from reid_core.retrieval.distances import Points
+from reid_core.retrieval.k_reciprocal import KReciprocal
+from reid_core.retrieval.protocol import Protocol
+from reid_core.retrieval.ranking import TOP, rank
+from tests.support import naive
+
+
+def protocol_of(labels, queries):
+    identities, cameras = zip(*labels, strict=True)
+    columns = {"identity": identities, "camera": cameras, "content_hash": [None] * len(labels)}
+    table = pa.table({name: pa.array(values, pa.string()) for name, values in columns.items()})
+    return Protocol(table[:queries], table[queries:])
+
+
+@st.composite
+def problems(draw):
+    """Points on a small lattice, so that ties and duplicates abound, or on a wide one."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    queries, gallery = draw(st.integers(1, 8)), draw(st.integers(1, 45))
+    extent = draw(st.sampled_from([1, 2, 3, 1000]))
+    vectors = rng.integers(extent, size=(queries + gallery, draw(st.integers(1, 4)))) * 1.0
+    cameras = draw(st.sampled_from([["1", "2", "3"], [None]]))
+    labels = [(rng.choice(["a", "b", "c", None]), rng.choice(cameras)) for _ in vectors]
+    return vectors, queries, labels, draw(st.integers(1, 9))
+
+
+reranking = st.fixed_dictionaries(
+    {"k1": st.integers(1, 25), "k2": st.integers(1, 8), "lambda": st.sampled_from([0, 0.3, 1])}
+).map(lambda values: RerankSettings(**values))
+
+
+@settings(max_examples=300)
+@given(problems(), reranking)
+def test_reranked_distances_equal_the_naive_ones(problem, rerank):
+    vectors, queries, _, block_size = problem
+    points, everyone = Points(vectors, queries, normalize=False), slice(0, queries)
+    reranker = KReciprocal(points, rerank, block_size)
+    ours = reranker.distances(everyone, points.query_to_gallery(everyone))
+    theirs = naive.rerank(vectors, queries, rerank.k1, rerank.k2, rerank.lambda_)
+    np.testing.assert_allclose(ours, theirs, atol=1e-11)
+
+
+@settings(max_examples=300)
+@given(problems(), reranking)
+def test_lists_and_metrics_equal_the_naive_ones(problem, rerank):
+    vectors, queries, labels, block_size = problem
+    query, gallery = labels[:queries], labels[queries:]
+    reranked = naive.rerank(vectors, queries, rerank.k1, rerank.k2, rerank.lambda_)
+    distances = {
+        "plain": np.sqrt(naive.squared_distances(vectors)[:queries, queries:]),
+        "reranked": reranked.round(12),  # so that equal sums tie in any order of adding
+    }
+    if naive.metrics(distances["plain"], query, gallery) is None:
+        with pytest.raises(BadInput, match="No query can be scored"):
+            protocol_of(labels, queries)
+        return
+    points = Points(vectors, queries, normalize=False)
+    rankings = rank(points, protocol_of(labels, queries), rerank, block_size)
+    for name, own in distances.items():
+        expected, scored = naive.metrics(own, query, gallery)
+        scores = Scores.of(rankings[name])
+        assert scores.summary() == pytest.approx(expected, abs=1e-4)
+        assert (len(scores.queries), scores.skipped) == (scored, queries - scored)
+        for listed, row, label in zip(rankings[name].to_pylist(), own, query, strict=True):
+            assert listed["top_rows"] == naive.ranked_rows(row, label, gallery)[:TOP]
+            assert listed["top_distances"] == pytest.approx(row[listed["top_rows"]], 1e-6, 1e-6)
+
+
+def test_duplicates_of_real_valued_vectors_tie_whatever_the_block_size():
+    distinct = np.random.default_rng(0).normal(size=(47, 301)).astype(np.float32)
+    vectors = np.concatenate([distinct, distinct[10:], distinct[10:]])
+    protocol = protocol_of([("a", None)] * len(vectors), 10)
+    points = Points(vectors, 10, normalize=True)
+    runs = [rank(points, protocol, RerankSettings(), size) for size in (1, 7, 256)]
+    assert runs[0] == runs[1] == runs[2]
+    triples = np.array(runs[0]["plain"]["match_rows"].to_pylist()).reshape(-1, 3)
+    assert (np.diff(triples) == 37).all()
+
+
+def test_distances_are_finer_than_float32_at_any_scale():
+    vectors = np.random.default_rng(0).normal(size=(40, 512)) * np.logspace(-6, 6, 40)[:, None]
+    ours = Points(vectors, 1, normalize=False).squared_distances(slice(None), slice(None))
+    np.testing.assert_allclose(ours, naive.squared_distances(vectors), rtol=1e-7)
+
+
+def test_no_query_by_gallery_matrix_is_held():
+    queries = gallery = 4000
+    vectors = np.random.default_rng(0).normal(size=(queries + gallery, 2))
+    protocol = protocol_of([(str(row % queries), None) for row in range(len(vectors))], queries)
+    tracemalloc.start()
+    rank(Points(vectors, queries, normalize=False), protocol, RerankSettings(), 64)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < queries * gallery * np.float16().nbytes

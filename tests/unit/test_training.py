@@ -1,0 +1,118 @@
+import csv
+
+import pytest
+import torch
+
+from reid_core.config.train import TrainSettings
+from reid_core.errors import BadInput
+from reid_core.models.compute import Compute
+from reid_core.training import history
+from reid_core.training.loop import train_to_end
+from reid_core.training.schedule import Schedule
+from tests.support.training import images, tiny_trainer
+
+
+@pytest.mark.parametrize(("training_images", "steps_per_epoch"), [(12_936, 202), (32_621, 509)])
+def test_the_default_schedule_is_the_papers_equation_8(training_images, steps_per_epoch):
+    schedule = Schedule(TrainSettings(lr=1), training_images)
+    by_epoch = [(epoch + 1) / 10 for epoch in range(10)] + [1] * 30 + [0.1] * 30 + [0.01] * 50
+    expected = [rate for rate in by_epoch for _ in range(steps_per_epoch)]
+    assert [schedule.rate(step) for step in range(schedule.steps)] == pytest.approx(expected)
+
+
+def test_a_shortened_cosine_run_keeps_its_shape():
+    schedule = Schedule(TrainSettings(lr=1, schedule="cosine", max_steps=120), 12_936)
+    assert schedule.steps == 120
+    rates = [schedule.rate(step) for step in (0, 4, 10, 65, 119)]
+    assert rates == pytest.approx([0.1, 0.5, 1, 0.5, 0], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "checkpoint_seconds", "resumes_at"),
+    [
+        ({"precision": "float32"}, 1000, 4),
+        ({"precision": "bfloat16"}, 0, 6),
+        ({"precision": "float16", "optimizer": "sgd"}, 0, 6),
+        ({"backbone": "test_convnext", "optimizer": "adamw"}, 0, 6),
+    ],
+)
+def test_a_resumed_run_ends_in_the_same_state(
+    tmp_path, capsys, settings, checkpoint_seconds, resumes_at
+):
+    whole, resumed = tiny_trainer(**settings), tiny_trainer(**settings)
+    train_to_end(whole, images(), tmp_path / "whole.pt", 1000)
+    with pytest.raises(KeyboardInterrupt):
+        train_to_end(tiny_trainer(**settings), images(6), tmp_path / "cut.pt", checkpoint_seconds)
+    train_to_end(resumed, images(), tmp_path / "cut.pt", 1000)
+    assert f"Resuming at step {resumes_at} of 8" in capsys.readouterr().err
+    for part in ("layers", "losses", "scaler"):
+        ours, theirs = resumed.state_dict()[part], whole.state_dict()[part]
+        torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
+def test_the_seed_changes_the_run(tmp_path):
+    runs = [tiny_trainer(seed=seed, max_steps=1) for seed in (0, 1)]
+    for number, trainer in enumerate(runs):
+        train_to_end(trainer, images(), tmp_path / f"{number}.pt", 1000)
+    assert runs[0].losses[0, 0] != runs[1].losses[0, 0]
+
+
+@pytest.mark.parametrize(
+    ("poisoned", "message"),
+    [("weight", "loss is not finite at step 6"), ("running_var", "weights are not finite")],
+)
+def test_divergence_stops_training_and_keeps_the_last_good_checkpoint(tmp_path, poisoned, message):
+    trainer, checkpoint = tiny_trainer(), tmp_path / "checkpoint.pt"
+
+    def poison(*_):
+        if trainer.step == 5:
+            getattr(trainer.network.neck, poisoned).data.fill_(torch.nan)
+
+    trainer.network.register_forward_pre_hook(poison)
+    with pytest.raises(BadInput, match=f"{message}.*last good checkpoint"):
+        train_to_end(trainer, images(), checkpoint, 1000)
+    kept = torch.load(checkpoint)
+    assert kept["step"] == 4
+    assert all(tensor.isfinite().all() for tensor in kept["layers"].values())
+
+
+def test_a_damaged_checkpoint_is_named(tmp_path):
+    (tmp_path / "checkpoint.pt").write_bytes(b"PK\x03\x04")
+    with pytest.raises(BadInput, match=r"checkpoint\.pt is damaged"):
+        train_to_end(tiny_trainer(), images(), tmp_path / "checkpoint.pt", 0)
+
+
+def test_a_long_history_is_averaged_into_fewer_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(history, "MAX_ROWS", 3)
+    trainer = tiny_trainer(lr=1, warmup=0, decay_at=[0.5])
+    trainer.losses[:] = torch.arange(8.0)[:, None]
+    history.write_history(tmp_path / "train.csv", trainer)
+    rows = csv.DictReader((tmp_path / "train.csv").read_text().splitlines())
+    assert [(r["step"], r["epoch"], r["lr"], r["loss"], r["itm_triplet"]) for r in rows] == [
+        ("3", "0.75", "1", "1", "1"),
+        ("6", "1.5", "0.1", "4", "4"),
+        ("8", "2", "0.1", "6.5", "6.5"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "gpu", "chosen"),
+    [
+        ({"avx2": True}, None, ("cpu", "float32")),
+        ({"avx512_bf16": True}, None, ("cpu", "bfloat16")),
+        ({"amx_bf16": True}, (7, 5), ("cuda", "float16")),
+        ({}, (9, 0), ("cuda", "bfloat16")),
+    ],
+)
+def test_auto_follows_the_hardware(monkeypatch, cpu, gpu, chosen):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: cpu)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(gpu))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(bool(gpu)))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: gpu)
+    compute = Compute.choose("auto", "auto")
+    assert (compute.device.type, compute.precision) == chosen
+
+
+def test_a_device_that_is_not_there():
+    with pytest.raises(BadInput, match=r"runtime\.device"):
+        Compute.choose("cuda:99", "auto")
