@@ -8,7 +8,7 @@ demo: setup
 	.venv/bin/dvc repro
 
 test: lint
-	.venv/bin/pytest --numprocesses 2 --dist worksteal
+	.venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	.venv/bin/ruff check

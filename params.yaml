@@ -1,7 +1,7 @@
 # The whole truth about a run. `reid use RECIPE` rewrites the values and keeps these comments.
 
 data:
-  # Market-1501 as a folder or zip, or a .yaml file of generator settings.
+  # Market-1501 as a folder, a zip or an s3:// address, or a .yaml file of generator settings.
   source: inputs/synthetic.yaml
 
 model:
@@ -82,6 +82,8 @@ report:
 runtime:
   # auto, cpu, cuda or cuda:N.
   device: auto
+  # Training processes, one for each GPU. They share the batch, which stays the same size.
+  processes: 1
   # Threads that decode images; null is one for each core, up to 8.
   workers: null
   # Decoded training images past this size are kept on disk, beside the checkpoints.

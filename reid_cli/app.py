@@ -2,20 +2,22 @@
 
 import typer
 
+from reid_cli.init import init
 from reid_cli.score import score
+from reid_cli.up import up
 from reid_cli.use import use
-from reid_core.errors import exit_on_bad_input
+from reid_core.errors import exit_on_known_errors
 
 app = typer.Typer(
-    help="Person re-identification: choose a recipe for `dvc repro`, and score embeddings.",
+    help="Person re-identification: set up and serve the pipeline, and score embeddings.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(use)
-app.command()(score)
+for command in (init, use, up, score):
+    app.command()(command)
 
 
 def main() -> None:
-    with exit_on_bad_input():
+    with exit_on_known_errors():
         app()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from reid_core.evaluation.labels import METRIC_LABELS, RANKING_LABELS
+from reid_core.evaluation.labels import metrics_table
 
 
 def score(
@@ -40,10 +40,10 @@ def _print_table(metrics: dict[str, dict[str, float]]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    table = Table("%", *(Column(label, justify="right") for label in METRIC_LABELS.values()))
-    for name, label in RANKING_LABELS.items():
-        if name in metrics:
-            table.add_row(label, *(f"{metrics[name][key]:.2f}" for key in METRIC_LABELS))
+    (corner, *labels), *rows = metrics_table(metrics)
+    table = Table(corner, *(Column(label, justify="right") for label in labels))
+    for row in rows:
+        table.add_row(*row)
     Console().print(table)
     print(
         "{scored} queries scored, {skipped} skipped for lack of a match".format(

@@ -1,23 +1,30 @@
-"""The one error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 EXIT_BAD_INPUT = 65
+EXIT_UNAVAILABLE = 69
 
 
 class BadInput(Exception):
     """Data, params or files that cannot work. The message names the cause and the fix."""
 
 
+class Unavailable(Exception):
+    """A service that failed or did not answer. Unlike bad input, it is worth another try."""
+
+
 @contextmanager
-def exit_on_bad_input() -> Iterator[None]:
+def exit_on_known_errors() -> Iterator[None]:
     try:
         yield
-    except BadInput as error:
+    except (BadInput, Unavailable) as error:
         print(f"Error: {error}", file=sys.stderr)
-        raise SystemExit(EXIT_BAD_INPUT) from None
+        raise SystemExit(
+            EXIT_BAD_INPUT if isinstance(error, BadInput) else EXIT_UNAVAILABLE
+        ) from None
 
 
 def bullets(items: Sequence[str], most: int = 20) -> str:

@@ -21,17 +21,16 @@ from reid_core.storage.atomic import atomically
 from reid_core.storage.locks import exclusively
 from tasks.stage import paths
 
-DVC_FOLDER = Path(".dvc")
-DVC_LOCK = Path("dvc.lock")
 MODEL_HASH_FILE = "model-hash"
 
 
 class Checkpoints:
-    def __init__(self, runtime: RuntimeSettings) -> None:
-        chosen = runtime.checkpoint_dir
-        self.root = (
-            Path(chosen).expanduser() if chosen else _dvc_cache().parent / "reid-checkpoints"
-        )
+    def __init__(self, runtime: RuntimeSettings, workspace: Path = Path()) -> None:
+        self._lock_file = workspace / paths.LOCK
+        if runtime.checkpoint_dir:
+            self.root = workspace / Path(runtime.checkpoint_dir).expanduser()
+        else:
+            self.root = _dvc_cache(workspace / ".dvc").parent / "reid-checkpoints"
 
     @contextmanager
     def claim(self, key: str) -> Iterator[Path]:
@@ -55,7 +54,7 @@ class Checkpoints:
 
     def remove_recorded(self) -> None:
         """Remove the finished runs whose model dvc.lock holds, unless they are claimed."""
-        stages = read_yaml(DVC_LOCK).get("stages", {}) if DVC_LOCK.exists() else {}
+        stages = read_yaml(self._lock_file).get("stages", {}) if self._lock_file.exists() else {}
         outputs = stages.get("train", {}).get("outs", [])
         recorded = [out["md5"] for out in outputs if Path(out["path"]) == paths.MODEL]
         for mark in self.root.glob(f"*/{MODEL_HASH_FILE}"):
@@ -65,11 +64,11 @@ class Checkpoints:
                     shutil.rmtree(mark.parent)
 
 
-def _dvc_cache() -> Path:
+def _dvc_cache(dvc_folder: Path) -> Path:
     config = configparser.ConfigParser(interpolation=None)
-    config.read([DVC_FOLDER / "config", DVC_FOLDER / "config.local"], encoding="utf-8")
+    config.read([dvc_folder / "config", dvc_folder / "config.local"], encoding="utf-8")
     folder = config.get("cache", "dir", fallback="cache").strip("\"'")
-    return DVC_FOLDER / Path(folder).expanduser()
+    return (dvc_folder / Path(folder).expanduser()).resolve()
 
 
 def _dvc_folder_hash(folder: Path) -> str:

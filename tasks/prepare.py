@@ -1,7 +1,5 @@
 """prepare: the source's images and labels, checked, as Parquet."""
 
-from pathlib import Path
-
 from reid_core.config.data import DataSettings
 from reid_core.data.sources.prepare import prepare_dataset
 from reid_core.progress import say
@@ -10,7 +8,7 @@ from tasks.stage.runner import Stage, main
 
 
 def prepare(stage: Stage) -> None:
-    source = Path(stage.settings("data", DataSettings).source)
+    source = stage.settings("data", DataSettings).source
     description = prepare_dataset(source, stage.output(paths.DATASET), stage.runtime.workers)
     for split, counts in description["splits"].items():
         say(f"{split}: " + ", ".join(f"{n:,} {what}" for what, n in counts.items() if n))

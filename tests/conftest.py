@@ -4,13 +4,25 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.support.workspace_fixtures", "tests.support.s3_fixtures"]
+
+# Whatever servers and accounts the developer uses, the tests use their own.
+for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_"))]:
+    del os.environ[name]
 os.environ.update(
+    AWS_CONFIG_FILE=str(Path(__file__).parent / "support/aws-config"),
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
     AWS_ACCESS_KEY_ID="testing",
-    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_SECRET_ACCESS_KEY="a-dummy-secret-key",
     AWS_EC2_METADATA_DISABLED="true",
     DVC_NO_ANALYTICS="1",
     HF_HUB_DISABLE_TELEMETRY="1",
     HF_HUB_OFFLINE="1",
+    DO_NOT_TRACK="1",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
 )
 if "PYTEST_XDIST_WORKER" in os.environ:
     # Threads that spin while another worker has their core slow both down many times over.

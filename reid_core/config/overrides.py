@@ -1,10 +1,14 @@
 """Settings as people type them: KEY=VALUE."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from reid_core.config.params import Params, complete_params
 from reid_core.errors import BadInput
 
 # Taken as typed: a folder may be called 2024 or `a #1`.
@@ -22,3 +26,25 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, object]:
         except YAMLError as error:
             raise BadInput(f"Cannot read the value in {assignment}. Write it as YAML.") from error
     return overrides
+
+
+def anchor_paths(overrides: Mapping[str, object], workspace: Path) -> dict[str, object]:
+    """Paths become relative inside the workspace, so that they hold in a clone; else absolute."""
+    anchored = dict(overrides)
+    for key in PATH_KEYS:
+        if isinstance(path := overrides.get(key), str) and path and "://" not in path:
+            absolute = Path(os.path.abspath(os.path.expanduser(path)))
+            inside = absolute.is_relative_to(workspace)
+            anchored[key] = (absolute.relative_to(workspace) if inside else absolute).as_posix()
+    return anchored
+
+
+def apply_overrides(current: Mapping[str, Any], overrides: Mapping[str, object]) -> Params:
+    values = dict(current)
+    for dotted, value in overrides.items():
+        section, _, key = dotted.partition(".")
+        if not key:
+            raise BadInput(f"{dotted} is not a setting. Name one as SECTION.KEY, like train.lr.")
+        if isinstance(own := values.get(section, {}), dict):  # anything else is refused below
+            values[section] = own | {key: value}
+    return complete_params(values)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from reid_core.config.data import DEMO_SOURCE, DataSettings
-from reid_core.config.params import Params, complete_params
+from reid_core.config.overrides import apply_overrides
+from reid_core.config.params import Params
 from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.section import nearest
 from reid_core.errors import BadInput
@@ -61,9 +62,4 @@ def apply_recipe(name: str, current: Mapping[str, Any], overrides: Mapping[str, 
                 f"Name its data: reid use {name} --source PATH"
             )
         values["data"] = data.model_dump()
-    for dotted, value in chosen.items():
-        section, _, key = dotted.partition(".")
-        if not key:
-            raise BadInput(f"{dotted} is not a setting. Name one as SECTION.KEY, like train.lr.")
-        values.setdefault(section, {})[key] = value
-    return complete_params(values)
+    return apply_overrides(values, chosen)

@@ -7,6 +7,7 @@ from reid_core.config.section import InputPath, Section
 
 class RuntimeSettings(Section):
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$")
+    processes: int = Field(default=1, ge=1, le=64)
     workers: int | None = Field(default=None, ge=1, le=256)
     memory_gb: float = Field(default=4.0, ge=0)
     block_size: int = Field(default=256, ge=1)

@@ -13,3 +13,12 @@ METRIC_LABELS = {
     "rank10": "Rank-10",
     "mINP": "mINP",
 }
+
+
+def metrics_table(metrics: dict[str, dict[str, float]]) -> list[list[str]]:
+    """The header, then a row for each ranking."""
+    return [["%", *METRIC_LABELS.values()]] + [
+        [label, *(f"{metrics[name][key]:.2f}" for key in METRIC_LABELS)]
+        for name, label in RANKING_LABELS.items()
+        if name in metrics
+    ]

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import timm
-from timm.layers.drop import DropPath
 from timm.models.convnext import ConvNeXt, ConvNeXtBlock
 from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 from torch import Tensor, nn
@@ -35,6 +34,24 @@ def create_trunk(name: str) -> Any:
     return trunk
 
 
+class DropPath(nn.Module):
+    """Drops a block's residual for each image. `share` is (i, n) for the i-th of n equal parts.
+
+    The draw is for the whole batch, so that splitting it among processes changes nothing.
+    """
+
+    def __init__(self, rate: float, share: tuple[int, int]) -> None:
+        super().__init__()
+        self.rate, self._share = rate, share
+
+    def forward(self, residual: Tensor) -> Tensor:
+        if not self.training or not self.rate:
+            return residual
+        part, parts = self._share
+        kept = residual.new_empty(len(residual) * parts, 1, 1, 1).bernoulli_(1 - self.rate)
+        return residual * kept.div_(1 - self.rate).chunk(parts)[part]
+
+
 class Backbone(nn.Module):
     def __init__(self, name: str, last_stride: int, weights: Mapping[str, Tensor] | None) -> None:
         super().__init__()
@@ -54,12 +71,12 @@ class Backbone(nn.Module):
         feature_map: Tensor = self.final_norm(self.trunk.forward_features(images).float())
         return feature_map
 
-    def set_drop_path(self, rate: float, rule: str) -> None:
+    def set_drop_path(self, rate: float, rule: str, share: tuple[int, int] = (0, 1)) -> None:
         """Block i of n is dropped at rate/i (`inverse`, DDFE's), or rate*(i-1)/(n-1) (timm's)."""
         blocks = _residual_blocks(self.trunk)
         for index, block in enumerate(blocks):
-            share = 1 / (index + 1) if rule == "inverse" else index / (len(blocks) - 1)
-            block.drop_path = DropPath(rate * share)
+            factor = 1 / (index + 1) if rule == "inverse" else index / (len(blocks) - 1)
+            block.drop_path = DropPath(rate * factor, share)
 
 
 def _residual_blocks(trunk: Any) -> list[Any]:

@@ -19,13 +19,11 @@ class Compute:
         if device_name == "auto":
             device_name = "cuda" if torch.cuda.is_available() else "cpu"
         device = torch.device(device_name)
-        if device.type == "cuda":
-            if (device.index or 0) >= torch.cuda.device_count():
-                raise BadInput(
-                    f"runtime.device is {device_name}, but torch finds "
-                    f"{torch.cuda.device_count()} CUDA devices. Set it to auto."
-                )
-            torch.backends.cudnn.benchmark = True
+        if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+            raise BadInput(
+                f"runtime.device is {device_name}, but torch finds "
+                f"{torch.cuda.device_count()} CUDA devices. Set it to auto."
+            )
         return cls(device, _fastest_precision(device) if precision == "auto" else precision)
 
     def autocast(self) -> torch.autocast:
@@ -34,6 +32,7 @@ class Compute:
         return torch.autocast(self.device.type, dtype=getattr(torch, self.precision))
 
     def place(self, module: torch.nn.Module) -> None:
+        torch.backends.cudnn.benchmark = True  # the input size never changes
         module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from reid_core.evaluation.labels import METRIC_LABELS, RANKING_LABELS
+from reid_core.evaluation.labels import RANKING_LABELS, metrics_table
 from reid_core.report.ranked_lists import RankedLists
 
 
@@ -29,5 +29,5 @@ def render_page(
         charts=charts,
         ranked_lists=ranked_lists,
         ranking_labels=RANKING_LABELS,
-        metric_labels=METRIC_LABELS,
+        table=metrics_table(metrics),
     )

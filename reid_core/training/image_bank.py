@@ -52,7 +52,7 @@ def open_image_bank(
             start += len(batch)
         yield lambda rows: send(pixels[send(torch.from_numpy(rows), home)], device)
         return
-    if size > shutil.disk_usage(scratch).free:
+    if size * runtime.processes > shutil.disk_usage(scratch).free:
         raise BadInput(
             f"The decoded training images take {size / 1e9:.1f} GB, more than runtime.memory_gb "
             f"or the free space in {scratch}. Raise the former, or move runtime.checkpoint_dir."
@@ -78,7 +78,7 @@ def _memory_that_fits(
         free, _ = torch.cuda.mem_get_info(device)
         if size <= SHARE_OF_FREE_DEVICE_MEMORY * free:
             return device
-    return torch.device("cpu") if size <= runtime.memory_gb * 1e9 else None
+    return torch.device("cpu") if size * runtime.processes <= runtime.memory_gb * 1e9 else None
 
 
 def _decoded_batches(

@@ -29,7 +29,9 @@ def train_to_end(
     """Saves after each epoch, every `checkpoint_seconds`, and after the last step."""
     schedule, batch_size = trainer.schedule, trainer.settings.batch_size
     if checkpoint.exists():
-        _resume(trainer, checkpoint)
+        load_checkpoint(trainer, checkpoint)
+    if trainer.step:
+        say(f"Resuming at step {trainer.step} of {schedule.steps}")
     if trainer.step == schedule.steps:
         return
     batches = balanced_batches(trainer.labels.numpy(), trainer.settings)
@@ -55,12 +57,12 @@ def train_to_end(
                 note = f"step {step}/{schedule.steps}, loss {losses.mean():.3f}"
                 progress.advance(len(losses) * batch_size, note)
                 looked_at, steps_seen = now, step
-            if must_save:
-                _save(trainer, checkpoint)
+            if must_save and trainer.team.rank == 0:
+                save_checkpoint(trainer, checkpoint)
                 saved_at = time.monotonic()
 
 
-def _resume(trainer: Trainer, checkpoint: Path) -> None:
+def load_checkpoint(trainer: Trainer, checkpoint: Path) -> None:
     try:
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)
     except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
@@ -68,10 +70,9 @@ def _resume(trainer: Trainer, checkpoint: Path) -> None:
             f"The checkpoint {checkpoint} is damaged. Delete it to train from the start."
         ) from error
     trainer.load_state_dict(state)
-    say(f"Resuming at step {trainer.step} of {trainer.schedule.steps}")
 
 
-def _save(trainer: Trainer, checkpoint: Path) -> None:
+def save_checkpoint(trainer: Trainer, checkpoint: Path) -> None:
     if not trainer.weights_are_finite():
         raise _diverged(f"The weights are not finite after step {trainer.step}", checkpoint)
     with atomically(checkpoint) as partial, partial.open("wb") as stream:

@@ -16,6 +16,7 @@ from reid_core.models.compute import Compute
 from reid_core.models.network import Network
 from reid_core.training.augment import erase, flip_and_shift
 from reid_core.training.schedule import Schedule
+from reid_core.training.team import ALONE, Team
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,23 @@ class TrainingParams:
     train: TrainSettings
 
 
+class Layers(nn.Module):
+    """From a batch to its loss, as the one module that DistributedDataParallel needs."""
+
+    def __init__(
+        self, network: Network, objective: Objective, compute: Compute, team: Team
+    ) -> None:
+        super().__init__()
+        self.network, self.objective, self._compute, self._team = network, objective, compute, team
+
+    def forward(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        with self._compute.autocast():
+            shares = self.network(self._team.share(images))
+        pooled = [self._team.gather(share) for share in shares]
+        total, terms = self.objective(pooled, self.network.neck, labels)
+        return total, terms
+
+
 class Trainer:
     def __init__(
         self,
@@ -32,19 +50,24 @@ class Trainer:
         labels: Tensor,
         compute: Compute,
         backbone_weights: Mapping[str, Tensor] | None,
+        team: Team = ALONE,
     ) -> None:
         """`labels` holds the class of each training image, counting from 0."""
         self.settings, self.labels, self.compute = params.train, labels, compute
+        self.team = team
         self.schedule = Schedule(params.train, len(labels))
         torch.manual_seed(params.train.seed)
         self.network = Network(params.model, backbone_weights)
         for backbone in self.network.backbones():
-            backbone.set_drop_path(params.model.drop_path, params.model.drop_path_rule)
+            backbone.set_drop_path(
+                params.model.drop_path, params.model.drop_path_rule, (team.rank, team.size)
+            )
         self.objective = Objective(
             params.loss, params.model.branches, self.network.dimensions, int(labels.max()) + 1
         )
-        self._layers = nn.ModuleDict({"network": self.network, "objective": self.objective})
+        self._layers = Layers(self.network, self.objective, compute, team)
         compute.place(self._layers)
+        self._compute_loss = team.synchronize(self._layers, self.network)
         self._optimizer = _optimizer(self._layers.parameters(), params.train)
         self._scaler = torch.amp.GradScaler(
             compute.device.type, enabled=compute.precision == "float16"
@@ -56,6 +79,7 @@ class Trainer:
         )
 
     def take_step(self, pixels: Tensor, labels: Tensor) -> None:
+        """Every member of a team is given the whole batch."""
         settings = self.settings
         # Each step has its own seed, so that a resumed run needs no generator's state.
         seeds = np.random.SeedSequence(settings.seed, spawn_key=(self.step,))
@@ -63,10 +87,7 @@ class Trainer:
         for group in self._optimizer.param_groups:
             group["lr"] = self.schedule.rate(self.step)
         images = self.network.normalize(flip_and_shift(pixels, settings.flip, settings.pad))
-        images = erase(images, settings.erase)
-        with self.compute.autocast():
-            pooled = self.network(images)
-        total, terms = self.objective(pooled, self.network.neck, labels)
+        total, terms = self._compute_loss(erase(images, settings.erase), labels)
         self._optimizer.zero_grad()
         self._scaler.scale(total).backward()
         self._scaler.step(self._optimizer)

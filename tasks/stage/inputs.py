@@ -7,7 +7,6 @@ recorded against an output that never saw it, and the run cache would serve that
 import os
 import re
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +16,9 @@ from reid_core.errors import BadInput, bullets
 from reid_core.storage.fingerprints import file_fingerprint, value_fingerprint
 from tasks import STARTED_NS
 from tasks.stage import paths
+from tasks.stage.pin import check_pin, files_in, installed_code
 
 PARAM_REFERENCE = re.compile(r"\$\{(\w+)\.(\w+)\}")
-# As in .dvcignore.
-IGNORED_NAMES = ("__pycache__", ".DS_Store", "Thumbs.db")
 
 
 class Inputs:
@@ -30,9 +28,15 @@ class Inputs:
         params = read_yaml(paths.PARAMS)
         check_section_names(params)
         self.runtime = params.get("runtime", {})
-        self.params = {name: params.get(name, {}) for name in declared.get("params", [])}
-        self._dependencies = [_resolve(path, params) for path in declared["deps"]]
+        sections = [entry for entry in declared["params"] if isinstance(entry, str)]
+        self.params = {name: params.get(name, {}) for name in sections}
+        self._declared = [_resolve(path, params) for path in declared["deps"]]
+        is_pinned = any(str(paths.PIN) in entry for entry in declared["params"])
+        self._watched = self._declared + (
+            [str(paths.PIN), *installed_code(stage)] if is_pinned else []
+        )
         self._stamps = self._take_stamps()
+        self._pinned_code = check_pin(stage) if is_pinned else None
         now = time.time_ns()
         self._edited_during_imports = {
             file
@@ -42,9 +46,14 @@ class Inputs:
 
     def fingerprint(self) -> str:
         """Of the params, code and data together."""
-        contents = {file: file_fingerprint(Path(file)) for file in self._stamps}
+        contents = {
+            file: file_fingerprint(Path(file))
+            for path in self._declared
+            for file in files_in(path)
+            if file in self._stamps
+        }
         self.check_unchanged()
-        return value_fingerprint([self.params, contents])
+        return value_fingerprint([self.params, self._pinned_code, contents])
 
     def check_unchanged(self) -> None:
         params, stamps = read_yaml(paths.PARAMS), self._take_stamps()
@@ -63,7 +72,7 @@ class Inputs:
     def _take_stamps(self) -> dict[str, tuple[int, int, int, int]]:
         """The change time also shows an edit that was undone, which the stage may have read."""
         stamps = {}
-        for file in (file for path in self._dependencies for file in _files(path)):
+        for file in (file for path in self._watched for file in files_in(path)):
             try:
                 status = os.stat(file)
             except OSError:  # the stage itself says what is missing, if it needs it
@@ -81,11 +90,3 @@ def _resolve(dependency: str, params: dict[str, Any]) -> str:
         return str(params[section][key])
     except (KeyError, TypeError):
         raise BadInput(f"{paths.PARAMS} lacks {section}.{key}. Add it.") from None
-
-
-def _files(path: str) -> Iterator[str]:
-    if not os.path.isdir(path):
-        yield path
-    for parent, folders, names in os.walk(path):
-        folders[:] = [name for name in folders if name not in IGNORED_NAMES]
-        yield from (os.path.join(parent, name) for name in names if name not in IGNORED_NAMES)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 PIPELINE = Path("dvc.yaml")
 PARAMS = Path("params.yaml")
+LOCK = Path("dvc.lock")
+PIN = Path("reid-pin.yaml")
 
 DATASET = Path("artifacts/dataset")
 MODEL = Path("artifacts/model")

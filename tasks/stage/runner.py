@@ -9,7 +9,7 @@ from typing import NoReturn, TypeVar
 
 from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.section import Section
-from reid_core.errors import exit_on_bad_input
+from reid_core.errors import exit_on_known_errors
 from reid_core.storage.atomic import atomically
 from reid_core.storage.locks import exclusively
 from tasks.stage.inputs import Inputs
@@ -43,7 +43,7 @@ def run_stage(name: str, work: Callable[[Stage], None]) -> None:
 
 def main(name: str, work: Callable[[Stage], None]) -> NoReturn:
     try:
-        with exit_on_bad_input():
+        with exit_on_known_errors():
             run_stage(name, work)
     except KeyboardInterrupt:
         raise SystemExit(EXIT_INTERRUPTED) from None

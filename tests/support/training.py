@@ -8,6 +8,7 @@ from reid_core.config.loss import LossSettings
 from reid_core.config.model import ModelSettings
 from reid_core.config.train import TrainSettings
 from reid_core.models.compute import Compute
+from reid_core.training.team import ALONE
 from reid_core.training.trainer import Trainer, TrainingParams
 
 LABELS = torch.arange(32) // 4
@@ -16,15 +17,15 @@ PIXELS = torch.randint(
 )
 
 
-def tiny_trainer(device="cpu", backbone="test_resnet", **train):
+def tiny_trainer(device="cpu", backbone="test_resnet", team=ALONE, drop_path=0.1, **train):
     """Four steps an epoch, for two epochs."""
     train = {"epochs": 2, "identities_per_batch": 4, "images_per_identity": 2} | train
     params = TrainingParams(
-        ModelSettings(backbone=backbone, height=32, width=32, pretrained=False),
+        ModelSettings(backbone=backbone, height=32, width=32, drop_path=drop_path),
         LossSettings(),
         TrainSettings(**train),
     )
-    return Trainer(params, LABELS, Compute.choose(device, params.train.precision), None)
+    return Trainer(params, LABELS, Compute.choose(device, params.train.precision), None, team)
 
 
 def images(stop_after=None, device="cpu"):

@@ -6,14 +6,18 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from reid_core.config.yaml_file import read_yaml
 
 PROJECT = Path(__file__).parents[2]
 PROJECT_FILES = [
-    *("reid_cli", "reid_core", "tasks", "inputs"),
+    *("flows", "reid_cli", "reid_core", "tasks", "inputs"),
+    *("pyproject.toml", "README.md", "prefect.toml", "prefect.yaml"),
     *("dvc.yaml", "params.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"),
 ]
 STAGES = ["prepare", "train", "extract", "rerank", "evaluate", "report"]
@@ -28,6 +32,14 @@ def copy(source, target):
         shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"))
     else:
         shutil.copy(source, target)
+
+
+def eventually(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.3)
+    return result
 
 
 def tripwire(process, event, subject, action, count=1):
@@ -55,6 +67,7 @@ class Outcome:
 @dataclass
 class Workspace:
     root: Path
+    programs: Path = Path(sys.executable).parent
 
     @classmethod
     def create(cls, root):
@@ -71,13 +84,20 @@ class Workspace:
 
     def environment(self):
         return os.environ | {
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PATH": f"{self.programs}{os.pathsep}{os.environ['PATH']}",
             "CUDA_VISIBLE_DEVICES": "",
+            "PREFECT_HOME": str(self.root.with_name("prefect-home")),
             "DVC_SITE_CACHE_DIR": str(self.root.with_name("dvc-site-cache")),
         }
 
     def run(self, *command, check=True, env=None):
-        done = subprocess.run(
+        process = self.start(*command, env=env)
+        output, _ = process.communicate(timeout=900)
+        assert not (check and process.returncode), output
+        return Outcome(process.returncode, output)
+
+    def start(self, *command, env=None):
+        return subprocess.Popen(
             command,
             cwd=self.root,
             env=self.environment() | (env or {}),
@@ -85,17 +105,32 @@ class Workspace:
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,  # so that KILL_EVERYTHING ends this command alone
-            timeout=900,
         )
-        assert not (check and done.returncode), done.stdout
-        return Outcome(done.returncode, done.stdout)
+
+    def processes(self):
+        """The command lines of all that runs in this workspace."""
+        return [
+            " ".join(process.info["cmdline"])
+            for process in psutil.process_iter(["cwd", "cmdline"])
+            if process.info["cwd"] and Path(process.info["cwd"]).is_relative_to(self.root)
+        ]
+
+    def copy_to(self, root):
+        return Workspace(shutil.copytree(self.root, root))
+
+    def forget_training(self):
+        lock = (self / "dvc.lock").read_text()
+        (self / "dvc.lock").write_text(lock[: lock.index("\n  train:") + 1])
+        for name in (".dvc/cache/runs", "metrics", "artifacts/model"):
+            shutil.rmtree(self / name)
+        return self
 
     def repro(self, *targets, **options):
         return self.run("dvc", "repro", *targets, **options)
 
-    def use_tiny(self, settings=None):
+    def use_tiny(self, settings=None, source="data/market"):
         options = [f"--set={key}={value}" for key, value in (TINY | (settings or {})).items()]
-        self.run("reid", "use", "demo", "--source", "data/market", *options)
+        self.run("reid", "use", "demo", "--source", source, *options)
 
     def commit(self):
         self.run("git", "add", "--all")

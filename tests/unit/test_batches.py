@@ -82,7 +82,7 @@ def test_erasing_clears_one_box_in_half_of_the_images():
 @pytest.mark.parametrize("memory_gb", [1, 0])
 def test_the_bank_serves_the_same_pixels_from_memory_and_from_disk(tmp_path, memory_gb):
     source = write_market(tmp_path / "source")
-    prepare_dataset(source, tmp_path / "dataset", None)
+    prepare_dataset(str(source), tmp_path / "dataset", None)
     files = sorted((source / "bounding_box_train").iterdir())
     rows = np.array([31, 0, 7, 7])
     expected = decode_resized([files[row].read_bytes() for row in rows], 64, 32, 1)

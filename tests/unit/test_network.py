@@ -2,12 +2,11 @@ import json
 
 import pytest
 import torch
-from timm.layers import DropPath
 from torch.nn import functional as F
 
 from reid_core.config.model import Architecture
 from reid_core.errors import BadInput
-from reid_core.models.backbone import Backbone
+from reid_core.models.backbone import Backbone, DropPath
 from reid_core.models.network import GeM, Network
 from reid_core.models.store import load_model, save_model
 from tests.support.training import LABELS, PIXELS, tiny_trainer
@@ -42,14 +41,14 @@ def test_the_papers_backbone_trains_without_weights():
     assert without == ["neck.bias"]
     assert trainer.losses[0].isfinite().all()
     for backbone in trainer.network.backbones():
-        rates = [part.drop_prob for part in backbone.modules() if isinstance(part, DropPath)]
+        rates = [part.rate for part in backbone.modules() if isinstance(part, DropPath)]
         assert rates == pytest.approx([0.1 / i for i in range(1, 19)])
 
 
 def test_the_linear_rule_rises_to_the_rate():
     backbone = Backbone("test_resnet", 1, None)
     backbone.set_drop_path(0.3, "linear")
-    rates = [part.drop_prob for part in backbone.modules() if isinstance(part, DropPath)]
+    rates = [part.rate for part in backbone.modules() if isinstance(part, DropPath)]
     assert rates == pytest.approx([0, 0.1, 0.2, 0.3])
 
 

@@ -26,7 +26,7 @@ def source(tmp_path):
 def prepare(tmp_path_factory):
     def run(source, workers=None):
         folder = tmp_path_factory.mktemp("prepared") / "dataset"
-        prepare_dataset(source, folder, workers)
+        prepare_dataset(str(source), folder, workers)
         return folder
 
     return run
@@ -51,7 +51,7 @@ def test_labels_counts_and_original_bytes(source, prepare):
 
 def test_the_real_file_names_give_the_published_counts(reference):
     names = lzma.decompress((reference / "layouts/market1501.txt.xz").read_bytes()).decode()
-    samples = list_market(dict.fromkeys(names.splitlines()), Path()).samples
+    samples = list_market(dict.fromkeys(names.splitlines()), "market").samples
     images = Counter(sample.split for sample in samples)
     people = Counter(split for split, _ in {(s.split, s.identity) for s in samples if s.identity})
     assert images == {"train": 12_936, "query": 3_368, "gallery": 15_913}

@@ -31,12 +31,21 @@ def open_files(source: Path) -> Iterator[Files]:
         ) from error
     with archive:
         lock = threading.Lock()
-        entries = {entry.filename.replace("\\", "/"): entry for entry in archive.infolist()}
-        yield {
-            name: partial(_read_entry, archive, entry, lock)
-            for name, entry in entries.items()
-            if not name.endswith("/") and not any(map(_is_clutter, name.split("/")))
-        }
+        yield without_clutter(
+            {
+                entry.filename.replace("\\", "/"): partial(_read_entry, archive, entry, lock)
+                for entry in archive.infolist()
+            }
+        )
+
+
+def without_clutter(files: Files) -> Files:
+    """Less the entries for folders, and what systems leave in them."""
+    return {
+        name: read
+        for name, read in files.items()
+        if name.rpartition("/")[2] and not any(map(_is_clutter, name.split("/")))
+    }
 
 
 def _is_clutter(name: str) -> bool:
@@ -64,13 +73,13 @@ def _folder_files(source: Path) -> Files:
 
 
 def _read_file(path: str) -> bytes:
-    _check_size(os.path.getsize(path))
+    check_size(os.path.getsize(path))
     with open(path, "rb") as stream:
         return stream.read()
 
 
 def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, lock: threading.Lock) -> bytes:
-    _check_size(entry.file_size)
+    check_size(entry.file_size)
     try:
         with lock, archive.open(entry) as stream:
             return stream.read(entry.file_size + 1)
@@ -78,6 +87,6 @@ def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, lock: threadin
         raise OSError(str(error)) from error
 
 
-def _check_size(size: int) -> None:
+def check_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise OSError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB")

@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from pathlib import Path
 
 from reid_core.data.sources.files import Files
 from reid_core.data.sources.samples import Listing, Sample
@@ -15,7 +14,7 @@ NAME = re.compile(r"(-1|[0-9]+)_c([0-9]+)", re.IGNORECASE)
 JUNK, DISTRACTOR = -1, 0
 
 
-def list_market(files: Files, source: Path) -> Listing:
+def list_market(files: Files, source: str) -> Listing:
     images = [name for name in files if name.lower().endswith(IMAGE_SUFFIXES)]
     root = _find_root(images, source)
     samples, misnamed = [], []
@@ -45,7 +44,7 @@ def list_market(files: Files, source: Path) -> Listing:
     return Listing("market1501", samples, dict(dropped))
 
 
-def _find_root(images: Iterable[str], source: Path) -> str:
+def _find_root(images: Iterable[str], source: str) -> str:
     """The prefix, at whatever depth, under which all three split folders lie."""
     found: defaultdict[str, set[str]] = defaultdict(set)
     for folder in {name.rpartition("/")[0] for name in images}:

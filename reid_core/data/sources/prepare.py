@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from reid_core.data.dataset import DATASET_FORMAT, DATASET_SCHEMA, LABEL_SCHEMA, SPLITS, split_file
 from reid_core.data.images import UnreadableImage, decode, map_in_threads
-from reid_core.data.sources.files import open_files
+from reid_core.data.sources.location import DOWNLOAD_THREADS, is_s3, open_source
 from reid_core.data.sources.market import list_market
 from reid_core.data.sources.samples import Listing, Sample
 from reid_core.data.sources.synthetic import list_synthetic
@@ -23,10 +23,12 @@ from reid_core.retrieval.protocol import Protocol
 ROWS_PER_GROUP = 512
 
 
-def prepare_dataset(source: Path, folder: Path, workers: int | None) -> dict[str, Any]:
+def prepare_dataset(source: str, folder: Path, workers: int | None) -> dict[str, Any]:
     """Write the dataset into `folder` and return its description."""
     folder.mkdir()
-    with _open_source(source) as listing:
+    if is_s3(source):
+        workers = max(workers or 0, DOWNLOAD_THREADS)
+    with _open_source(source, scratch=folder) as listing:
         labels = _write_splits(listing.samples, folder, workers)
     for split, table in labels.items():
         if not len(table):
@@ -44,13 +46,11 @@ def prepare_dataset(source: Path, folder: Path, workers: int | None) -> dict[str
 
 
 @contextmanager
-def _open_source(source: Path) -> Iterator[Listing]:
-    if not source.exists():
-        raise BadInput(f"The source {source} does not exist. Correct data.source in params.yaml.")
-    if source.is_file() and source.suffix.lower() in (".yaml", ".yml"):
-        yield list_synthetic(source)
+def _open_source(source: str, scratch: Path) -> Iterator[Listing]:
+    if source.lower().endswith((".yaml", ".yml")) and Path(source).is_file():
+        yield list_synthetic(Path(source))
     else:
-        with open_files(source) as files:
+        with open_source(source, scratch) as files:
             yield list_market(files, source)
 
 

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from tests.support.market import write_market
@@ -20,14 +18,10 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def workspace(finished, tmp_path):
     """A copy of `finished` to change."""
-    return Workspace(shutil.copytree(finished.root, tmp_path / "my project"))
+    return finished.copy_to(tmp_path / "my project")
 
 
 @pytest.fixture
 def untrained(workspace):
     """A copy in which nothing after prepare has ever run."""
-    lock = (workspace / "dvc.lock").read_text()
-    (workspace / "dvc.lock").write_text(lock[: lock.index("\n  train:") + 1])
-    for name in (".dvc/cache/runs", "metrics", "artifacts/model"):
-        shutil.rmtree(workspace / name)
-    return workspace
+    return workspace.forget_training()

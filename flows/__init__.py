@@ -1,0 +1,1 @@
+"""Orchestration: the Prefect flow, local services and workspaces. Never imports torch."""

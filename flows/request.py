@@ -1,0 +1,79 @@
+"""What a run is asked to do, checked before any stage starts."""
+
+from collections.abc import Mapping
+from contextlib import chdir
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from flows.pipeline import Pipeline
+from flows.repository import Repository
+from reid_core.config.overrides import anchor_paths, apply_overrides
+from reid_core.config.params import Params
+from reid_core.config.recipes import apply_recipe
+from reid_core.config.yaml_file import read_yaml
+from reid_core.data.sources.location import check_source, is_s3
+from reid_core.errors import BadInput
+from tasks.stage import paths
+
+
+@dataclass(frozen=True)
+class Request:
+    recipe: str | None = None
+    source: str | None = None
+    overrides: Mapping[str, Any] | None = None
+    until: str | None = None
+    experiment: str | None = None
+    push_to: str | None = None
+
+    @property
+    def needs_worktree(self) -> bool:
+        return any((self.recipe, self.source, self.overrides, self.experiment, self.push_to))
+
+    def params(self, current: Mapping[str, Any], workspace: Path) -> Params:
+        chosen = dict(self.overrides or {}) | ({"data.source": self.source} if self.source else {})
+        with chdir(workspace):
+            chosen = anchor_paths(chosen, workspace)
+            if self.recipe:
+                return apply_recipe(self.recipe, current, chosen)
+            return apply_overrides(current, chosen)
+
+
+def check_can_push(workspace: Pipeline, git_remote: str) -> None:
+    if git_remote not in Repository(workspace.root).git("remote").split():
+        raise BadInput(f"git has no remote called {git_remote}. Add it with `git remote add`.")
+    if not workspace.has_remote:
+        raise BadInput(
+            "DVC has no default remote, so a worker's model could not come back. "
+            "Run `dvc remote add --default NAME s3://BUCKET/PREFIX`, commit and push."
+        )
+
+
+def check_inputs(pipeline: Pipeline, params: Params) -> None:
+    """DVC hashes these before the stage starts, and its failure would look like a crash."""
+    source, weights = params["data"]["source"], params["model"]["init_from"]
+    with chdir(pipeline.root):
+        if not (Path(weights).exists() or _can_be_pulled(pipeline, weights)):
+            raise BadInput(f"model.init_from is {weights}, which does not exist. Correct it.")
+        if is_s3(source) or Path(source).exists() or not pipeline.has_remote:
+            check_source(source)
+        elif not (_can_be_pulled(pipeline, source) or _was_prepared(params)):
+            raise absent_source(source)
+
+
+def absent_source(source: str) -> BadInput:
+    return BadInput(
+        f"The source {source} does not exist here, and the DVC remote has no dataset that this "
+        "commit prepared from it. Correct data.source; or, where the source is, run `dvc repro "
+        "prepare` and `dvc push`, and commit params.yaml and dvc.lock."
+    )
+
+
+def _can_be_pulled(pipeline: Pipeline, path: str) -> bool:
+    return pipeline.has_remote and Path(f"{path}.dvc").exists()
+
+
+def _was_prepared(params: Params) -> bool:
+    stages = read_yaml(paths.LOCK).get("stages", {}) if paths.LOCK.exists() else {}
+    recorded = stages.get("prepare", {}).get("params", {}).get(str(paths.PARAMS), {})
+    return bool(recorded.get("data", {}).get("source") == params["data"]["source"])

@@ -1,0 +1,104 @@
+"""A Prefect server and runner on loopback, for one workspace."""
+
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import dotenv
+import httpx
+from filelock import FileLock, Timeout
+
+from flows.processes import tethered
+from reid_core.errors import BadInput, Unavailable
+
+HOST = "127.0.0.1"
+DEPLOYMENT = "reid/train-eval"
+HOME = Path(".prefect")
+START_SECONDS = 180
+
+
+def serve_workspace(root: Path, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve until interrupted; `on_ready` gets the UI's address."""
+    _check_port(port)
+    address, home = f"http://{HOST}:{port}", root / HOME
+    home.mkdir(exist_ok=True)
+    environment = {
+        "PREFECT_HOME": str(home),
+        "PREFECT_API_URL": f"{address}/api",
+        "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+        # The server runs code for whoever can call it, and by default any web page may.
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"{address},http://localhost:{port}",
+        "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
+    }
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(home / "up.lock", blocking=False))
+        except Timeout:
+            raise BadInput(
+                "`reid up` is already running in this workspace. Use that one."
+            ) from None
+        log = stack.enter_context((home / "server.log").open("wb"))
+        start = ["prefect", "server", "start", "--host", HOST, "--port", str(port)]
+        server = stack.enter_context(tethered(start, root, environment, log, signal.SIGTERM))
+        services = {f"The Prefect server (see {log.name})": server}
+        _wait_for(f"{address}/api/health", services)
+        runner = tethered(["flows.serve"], root, environment, None, signal.SIGTERM)
+        services["The runner"] = stack.enter_context(runner)
+        _wait_for(f"{address}/api/deployments/name/{DEPLOYMENT}", services)
+        stack.enter_context(_announced(root / ".env", environment["PREFECT_API_URL"]))
+        on_ready(address)
+        while True:
+            _check_running(services)
+            time.sleep(0.5)
+
+
+def _check_port(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        raise BadInput(
+            f"Port {port} cannot be used ({error.strerror}). "
+            f"Stop what is using it, or choose another: reid up --port {port + 1}"
+        ) from error
+
+
+def _check_running(services: dict[str, "subprocess.Popen[bytes]"]) -> None:
+    for name, process in services.items():
+        if process.poll() is not None:
+            raise Unavailable(f"{name} stopped.")
+
+
+def _wait_for(url: str, services: dict[str, "subprocess.Popen[bytes]"]) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    with httpx.Client(trust_env=False) as client:
+        while time.monotonic() < deadline:
+            _check_running(services)
+            try:
+                if client.get(url).is_success:
+                    return
+            except httpx.TransportError:
+                pass
+            time.sleep(0.25)
+    raise Unavailable(f"{url} did not answer within {START_SECONDS} seconds.")
+
+
+@contextmanager
+def _announced(env_file: Path, api_url: str) -> Iterator[None]:
+    """Prefect reads .env in the current folder, so a second terminal needs nothing exported."""
+    before = dotenv.dotenv_values(env_file, interpolate=False).get("PREFECT_API_URL")
+    dotenv.set_key(env_file, "PREFECT_API_URL", api_url)
+    try:
+        yield
+    finally:
+        if before and before != api_url:
+            dotenv.set_key(env_file, "PREFECT_API_URL", before)
+        else:
+            dotenv.unset_key(env_file, "PREFECT_API_URL")
+            if not env_file.stat().st_size:
+                env_file.unlink()

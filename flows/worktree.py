@@ -1,0 +1,161 @@
+"""A private copy of the workspace, in which a run changes nothing of the user's.
+
+It ends as a DVC experiment: a commit on top of its baseline, under refs/exps/. That commit is made
+with git itself, because `dvc exp save` records every stage as up to date, run or not.
+"""
+
+import copy
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from dvc.config import Config
+from filelock import FileLock, Timeout
+from ruamel.yaml import YAML
+
+from flows.pipeline import Pipeline, StageSpec
+from flows.repository import GitFailed, Repository
+from reid_core.config.overrides import PATH_KEYS
+from reid_core.config.params import Params
+from reid_core.config.yaml_file import read_yaml
+from reid_core.data.sources.location import is_s3
+from reid_core.errors import BadInput
+from tasks.stage import paths
+
+WORKTREES = Path(".dvc/tmp/reid-runs")
+CODE_FOLDERS = ("reid_core", "tasks", "flows")
+
+
+class Worktree:
+    def __init__(self, workspace: Pipeline, scratch: Path) -> None:
+        self._workspace, self._repository = workspace, Repository(workspace.root)
+        self.root = scratch / "tree"
+        self._index = {"GIT_INDEX_FILE": str(scratch / "index")}
+        # DVC would leave a folder in its machine-wide cache for every worktree.
+        self.environment = {"DVC_SITE_CACHE_DIR": str(scratch / "site-cache")}
+        head = self._repository.head()
+        if head is None or not (workspace.root / ".git").exists():
+            raise BadInput(
+                f"An experiment starts from a commit, and {workspace.root} is not the top of a "
+                "git repository that has one. Run `git init` and commit, or use `reid init`."
+            )
+        self.baseline = head
+
+    def copy_workspace(self) -> None:
+        """Tracked files as they are now, and new code. Other files may be secrets or datasets."""
+        self._git("read-tree", self._repository.git("write-tree"))
+        self._git("add", "--update")
+        wanted = [*CODE_FOLDERS, str(paths.LOCK)]
+        new = self._git("ls-files", "-z", "--others", "--exclude-standard", "--", *wanted)
+        if new:
+            self._git("add", "--", *new.rstrip("\0").split("\0"))
+        self._check_out()
+
+    def copy_experiment(self, name: str, remote: str | None) -> None:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise BadInput(f"{name!r} is not an experiment's name. `dvc exp list` shows them.")
+        pattern = f"refs/exps/*/*/{name}"
+        if remote:
+            for found in self._git("ls-remote", remote, pattern).splitlines():
+                self._git(
+                    "fetch", "--no-write-fetch-head", remote, "+{1}:{1}".format(*found.split())
+                )
+        refs = self._git("for-each-ref", "--format=%(refname)", pattern).split()
+        if len(refs) != 1:
+            raise BadInput(
+                f"{len(refs)} experiments are called {name}. Take the name from the log of the "
+                "run that made it, or from `dvc exp list --all-commits`."
+            )
+        self.baseline = "".join(refs[0].split("/")[2:4])
+        self._git("read-tree", refs[0])
+        self._check_out()
+
+    def borrow_inputs(self, params: Params) -> Params:
+        """Make the workspace's relative paths work here, under the same names where possible."""
+        borrowed = copy.deepcopy(params)
+        if checkpoints := params["runtime"]["checkpoint_dir"]:
+            (self._workspace.root / os.path.expanduser(checkpoints)).mkdir(
+                parents=True, exist_ok=True
+            )
+        for dotted in (*PATH_KEYS, "runtime.checkpoint_dir"):
+            section, key = dotted.split(".")
+            if (path := params[section][key]) and not is_s3(path):
+                borrowed[section][key] = self._borrow(path)
+        return borrowed
+
+    def _borrow(self, path: str) -> str:
+        if Path(os.path.normpath(path)).parts[:1] == (os.pardir,):
+            return os.path.abspath(self._workspace.root / path)
+        original, link = self._workspace.root / path, self.root / path
+        if original != link and original.exists() and not link.is_file():
+            shutil.rmtree(link, ignore_errors=True)  # git may hold a part of it
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(original)
+        return path
+
+    def save(self, name: str, finished: list[StageSpec], unreached: list[StageSpec]) -> str:
+        """Commit the params and results as the experiment `name`, and return its ref."""
+        lock = read_yaml(self.root / paths.LOCK, yaml := YAML())
+        for stage in unreached:  # what the baseline holds for these is not this run's
+            lock["stages"].pop(stage.name, None)
+        yaml.dump(lock, self.root / paths.LOCK)
+        here = ("--work-tree", str(self.root), "-C", str(self.root))
+        git_dir = ("--git-dir", self._git("rev-parse", "--absolute-git-dir"))
+        results = [str(paths.PARAMS), str(paths.LOCK), *_committed_outputs(finished)]
+        self._git(*git_dir, *here, "add", "--force", "--", *results)
+        self._git("update-index", "--force-remove", "--", *_committed_outputs(unreached))
+        commit = self._repository.git(
+            *("commit-tree", "--no-gpg-sign", "-p", self.baseline, "-m", f"Experiment {name}"),
+            self._git("write-tree"),
+            environment=self._repository.identity(),
+        )
+        ref = f"refs/exps/{self.baseline[:2]}/{self.baseline[2:]}/{name}"
+        self._git("update-ref", ref, commit)
+        return ref
+
+    def _git(self, *arguments: str) -> str:
+        return self._repository.git(*arguments, environment=self._index)
+
+    def _check_out(self) -> None:
+        self._git("checkout-index", "--all", f"--prefix={self.root}/")
+        (self.root / ".dvc").mkdir(exist_ok=True)
+        settings = self._workspace.settings
+        with Config(str(self.root / ".dvc")).edit("local") as local:
+            local["remote"] = settings["remote"]
+            local["core"] = settings["core"] | {"no_scm": True, "autostage": False}
+            local["cache"] = settings["cache"] | {"dir": str(self._workspace.cache)}
+
+
+def _committed_outputs(stages: Iterable[StageSpec]) -> list[str]:
+    return [output for stage in stages for output in stage.committed_outputs]
+
+
+@contextmanager
+def open_worktree(workspace: Pipeline) -> Iterator[Worktree]:
+    home = workspace.root / WORKTREES
+    home.mkdir(parents=True, exist_ok=True)
+    with FileLock(home / "making.lock"):
+        _remove_abandoned(home)
+        scratch = Path(tempfile.mkdtemp(dir=home))
+        in_use = FileLock(scratch / "in-use.lock")
+        in_use.acquire()
+    try:
+        yield Worktree(workspace, scratch)
+    except GitFailed as error:
+        raise BadInput(str(error)) from error
+    finally:
+        with FileLock(home / "making.lock"):
+            in_use.release()
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _remove_abandoned(home: Path) -> None:
+    """Those of killed runs. Their results and checkpoints lie elsewhere."""
+    for scratch in filter(Path.is_dir, home.iterdir()):
+        with suppress(Timeout, OSError), FileLock(scratch / "in-use.lock", blocking=False):
+            shutil.rmtree(scratch)

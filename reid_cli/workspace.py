@@ -1,0 +1,16 @@
+"""Finding the workspace that a command is run in."""
+
+from pathlib import Path
+
+from reid_core.errors import BadInput
+from tasks.stage.paths import PARAMS, PIPELINE
+
+
+def find_workspace() -> Path:
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / PIPELINE).is_file() and (folder / PARAMS).is_file():
+            return folder
+    raise BadInput(
+        f"No {PIPELINE} and {PARAMS} here or above. "
+        "Run this inside a workspace, or make one with `reid init DIR`."
+    )

@@ -1,0 +1,36 @@
+"""Where a source lies: on this machine, or on S3."""
+
+import os
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from reid_core.data.sources.files import Files, open_files
+from reid_core.errors import BadInput
+
+DOWNLOAD_THREADS = 32
+
+
+def is_s3(source: str) -> bool:
+    return source.startswith("s3://")
+
+
+def open_source(source: str, scratch: Path | None) -> AbstractContextManager[Files]:
+    if is_s3(source):
+        from reid_core.data.sources.s3 import Bucket  # boto3 is slow to import
+
+        return Bucket(source, DOWNLOAD_THREADS).open(scratch)
+    check_source(source)
+    return open_files(Path(source))
+
+
+def check_source(source: str) -> None:
+    """That it exists, and no more."""
+    if is_s3(source):
+        from reid_core.data.sources.s3 import Bucket
+
+        Bucket(source).check()
+    elif not os.path.exists(source):
+        raise BadInput(
+            f"The source {source} does not exist. Name the dataset with `reid use RECIPE "
+            "--source PATH`, or correct data.source."
+        )

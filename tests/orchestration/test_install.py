@@ -1,0 +1,82 @@
+"""The installed package, outside the checkout."""
+
+import os
+import shutil
+
+import pytest
+
+from reid_core.config.yaml_file import read_yaml
+from tests.support.environments import borrowing_environment
+from tests.support.workspace import STAGES, TINY, Workspace
+
+PIP = ["python", "-m", "pip", "--quiet"]
+OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
+NO_GIT_IDENTITY = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "user.useConfigOnly",
+    "GIT_CONFIG_VALUE_0": "true",
+}
+
+
+def install_and_run_a_small_demo(requirement, tmp_path):
+    programs = borrowing_environment(tmp_path / "environment")
+    (tmp_path / "home").mkdir()
+    outside = Workspace(tmp_path / "home", programs)
+    outside.run(*PIP, "install", *OFFLINE, "--ignore-installed", requirement)
+    outside.run("reid", "init", "my cameras", env=NO_GIT_IDENTITY)
+
+    workspace = Workspace(outside / "my cameras", programs)
+    assert workspace.run("git", "status", "--porcelain").output == ""
+    (workspace / "inputs/synthetic.yaml").write_text(
+        "train_identities: 4\ntest_identities: 3\ndistractors: 1\nimages_per_camera: 2\n"
+    )
+    workspace.run("reid", "use", "demo", *(f"--set={key}={value}" for key, value in TINY.items()))
+    assert workspace.repro().ran == STAGES
+    assert workspace.metrics()["queries"] == {"scored": 9, "skipped": 0}
+    assert workspace.stale_stages() == []
+    return workspace
+
+
+def test_from_a_git_address(finished, tmp_path):
+    workspace = install_and_run_a_small_demo(f"git+{finished.root.as_uri()}", tmp_path)
+    assert str(tmp_path) not in (workspace / "dvc.lock").read_text()
+
+
+def test_from_a_wheel_and_through_an_upgrade(finished, tmp_path):
+    finished.run(*PIP, "wheel", *OFFLINE, "--wheel-dir", str(tmp_path), ".")
+    [wheel] = tmp_path.glob("reid_pipeline-*.whl")
+    workspace = install_and_run_a_small_demo(str(wheel), tmp_path)
+    kept = ("params.yaml", "inputs/synthetic.yaml", ".gitignore")
+    before = [(workspace / name).read_text() for name in kept]
+    head = workspace.run("git", "rev-parse", "HEAD").output
+    pipeline = (workspace / "dvc.yaml").read_text()
+    mine = "stages:\n  mine:\n    cmd: 'true'\n    deps: [metrics/eval.json]\n"
+    (workspace / "dvc.yaml").write_text(pipeline.replace("stages:\n", mine))
+
+    [installed] = tmp_path.glob("environment/lib/*/site-packages/reid_core/evaluation/tables.py")
+    installed.write_text(f"{installed.read_text()}# a later version\n")
+    refused = workspace.run("python", "-m", "tasks.evaluate", check=False)
+    assert (refused.status, "reid init" in refused.output) == (65, True)
+
+    assert "The code of evaluate changed" in workspace.run("reid", "init", ".").output
+    assert sorted(workspace.repro().ran) == ["evaluate", "mine"]
+    assert [(workspace / name).read_text() for name in kept] == before
+    assert workspace.run("git", "rev-parse", "HEAD").output == head
+
+
+def test_init_leaves_a_folders_own_files_alone(reid, tmp_path):
+    (tmp_path / ".gitignore").write_text("mine\n")
+    (tmp_path / "photo.jpg").touch()
+    assert reid("init", tmp_path)[0] == 0
+    assert (tmp_path / ".gitignore").read_text().startswith("mine\n")
+    assert Workspace(tmp_path).run("git", "status", "--porcelain").output == "?? photo.jpg\n"
+    assert list(read_yaml(tmp_path / "dvc.yaml")["stages"]) == STAGES
+
+
+@pytest.mark.parametrize("name", ["dvc.yaml", "params.yaml"])
+def test_init_refuses_another_project(reid, finished, tmp_path, name):
+    shutil.copy(finished / name, tmp_path)
+    assert reid("init", tmp_path)[0] == 65
+    assert [path.name for path in tmp_path.iterdir()] == [name]
