@@ -48,8 +48,9 @@ def test_one_worker_trains_another_finishes_and_a_clone_pulls(untrained, finishe
 
     user.run("git", "clone", "--quiet", str(origin), str(tmp_path / "clone"))
     clone = Workspace(tmp_path / "clone")
-    clone.run("dvc", "exp", "pull", "--no-cache", "origin", experiment)
+    clone.run("dvc", "exp", "pull", "origin", experiment)
     clone.run("dvc", "exp", "apply", experiment)
+    clone.run("rm", "-r", "artifacts", ".dvc/cache")
     clone.run("dvc", "pull")
     assert clone.weights() == finished.weights()
     assert clone.metrics()["plain"] == finished.metrics()["plain"]
