@@ -11,19 +11,23 @@ stages:
       - reid_core/__init__.py
       - reid_core/config/__init__.py
       - reid_core/config/data.py
+      - reid_core/config/evaluate.py
+      - reid_core/config/frame_gap.py
       - reid_core/config/runtime.py
       - reid_core/config/section.py
       - reid_core/config/yaml_file.py
       - reid_core/data/__init__.py
       - reid_core/data/dataset.py
       - reid_core/data/images.py
+      - reid_core/data/label_columns.py
+      - reid_core/data/preparation
       - reid_core/data/sources
       - reid_core/errors.py
       - reid_core/progress.py
       - reid_core/retrieval/__init__.py
       - reid_core/retrieval/protocol.py
       - reid_core/storage
-    params: [data]
+    params: [data, evaluate.min_frame_gap]
     outs: [artifacts/dataset]
 
   train:
@@ -37,6 +41,7 @@ stages:
       - tasks/train.py
       - reid_core/__init__.py
       - reid_core/config/__init__.py
+      - reid_core/config/frame_gap.py
       - reid_core/config/loss.py
       - reid_core/config/model.py
       - reid_core/config/runtime.py
@@ -47,9 +52,16 @@ stages:
       - reid_core/data/dataset.py
       - reid_core/data/images.py
       - reid_core/errors.py
+      - reid_core/evaluation/__init__.py
+      - reid_core/evaluation/scores.py
       - reid_core/losses
       - reid_core/models
       - reid_core/progress.py
+      - reid_core/retrieval/__init__.py
+      - reid_core/retrieval/distances.py
+      - reid_core/retrieval/protocol.py
+      - reid_core/retrieval/ranking.py
+      - reid_core/retrieval/rankings_file.py
       - reid_core/storage
       - reid_core/training
     params: [model, loss, train]
@@ -98,6 +110,8 @@ stages:
       - tasks/stage
       - reid_core/__init__.py
       - reid_core/config/__init__.py
+      - reid_core/config/evaluate.py
+      - reid_core/config/frame_gap.py
       - reid_core/config/rerank.py
       - reid_core/config/runtime.py
       - reid_core/config/section.py
@@ -105,11 +119,12 @@ stages:
       - reid_core/data/__init__.py
       - reid_core/data/features.py
       - reid_core/data/features_format.py
+      - reid_core/data/label_columns.py
       - reid_core/errors.py
       - reid_core/progress.py
       - reid_core/retrieval
       - reid_core/storage
-    params: [rerank]
+    params: [rerank, evaluate.min_frame_gap]
     outs: [artifacts/rankings]
 
   evaluate:
@@ -123,15 +138,19 @@ stages:
       - reid_core/__init__.py
       - reid_core/config/__init__.py
       - reid_core/config/evaluate.py
+      - reid_core/config/frame_gap.py
       - reid_core/config/runtime.py
       - reid_core/config/section.py
       - reid_core/config/yaml_file.py
       - reid_core/data/__init__.py
       - reid_core/data/features.py
       - reid_core/data/features_format.py
+      - reid_core/data/label_columns.py
       - reid_core/errors.py
       - reid_core/evaluation/__init__.py
+      - reid_core/evaluation/labels.py
       - reid_core/evaluation/scores.py
+      - reid_core/evaluation/summary.py
       - reid_core/evaluation/tables.py
       - reid_core/progress.py
       - reid_core/retrieval/__init__.py

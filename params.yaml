@@ -1,8 +1,24 @@
 # The whole truth about a run. `reid use RECIPE` rewrites the values and keeps these comments.
 
 data:
-  # Market-1501 as a folder, a zip or an s3:// address, or a .yaml file of generator settings.
+  # A folder, a zip or an s3:// address; or a .yaml file of generator settings.
   source: inputs/synthetic.yaml
+  # auto, market (also DukeMTMC-reID), msmt17, veri, folders, manifest, pattern or mot.
+  layout: auto
+  # A CSV or Parquet file within the source, if there are several.
+  manifest: null
+  # Labels in file names, like "{camera}_{identity}_*.jpg".
+  pattern: null
+  skip_unreadable: false
+  # Where the source gives no split: the share of identities, or sequences, kept for the test.
+  test_fraction: 0.3
+  # The share of training identities held out for validation.
+  val_fraction: 0.0
+  seed: 0
+  # Which boxes of MOTChallenge tracks to crop.
+  classes: [1]
+  min_visibility: 0.25
+  frame_step: 1
 
 model:
   # A timm ConvNeXt, ConvNeXt V2 or ResNet.
@@ -13,9 +29,9 @@ model:
   last_stride: 1
   gem_p: 3.0
   gem_learnable: true
-  # A local file of backbone weights to start from; inputs/no-local-weights for none.
+  # A model folder or a file of backbone weights to start from; inputs/no-local-weights for none.
   init_from: inputs/no-local-weights
-  # Without a local file: download timm's weights (true), or start at random (false).
+  # Without those: download timm's weights (true), or start at random (false).
   pretrained: false
   # P. Block i is dropped at P/i (inverse), or at a rate that rises from 0 to P (linear).
   drop_path: 0.1
@@ -56,6 +72,8 @@ train:
   flip: 0.5
   pad: 10
   erase: 0.5
+  # last, or best: the epoch with the highest validation mAP.
+  keep: last
   # auto, float32, bfloat16 or float16.
   precision: auto
   seed: 0
@@ -72,6 +90,8 @@ rerank:
 evaluate:
   # The length of the CMC curve.
   max_rank: 50
+  # With one camera, and one track of a person: how many frames away a match must lie.
+  min_frame_gap: 30
 
 report:
   # How many queries to show, and the seed that picks them.

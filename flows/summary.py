@@ -4,7 +4,7 @@ import json
 import shutil
 
 from flows.pipeline import Pipeline
-from reid_core.evaluation.labels import metrics_table
+from reid_core.evaluation.labels import metrics_table, queries_sentence
 from tasks.stage import paths
 
 
@@ -16,7 +16,7 @@ def summarize_run(pipeline: Pipeline, reached: list[str], run_name: str, origin:
         header, *rows = metrics_table(metrics)
         rule = ["---", *["---:"] * (len(header) - 1)]
         parts.append("\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows]))
-        parts.append("{scored} queries scored, {skipped} skipped.".format(**metrics["queries"]))
+        parts.append(queries_sentence(metrics))
     else:
         parts.append(f"Stopped after `{reached[-1]}`.")
     parts.append(origin)

@@ -6,7 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from reid_core.evaluation.labels import metrics_table
+from reid_cli.options import AsJson
+from reid_cli.workspace import workspace_params
+from reid_core.evaluation.labels import Metrics, metrics_table, queries_sentence
 
 
 def score(
@@ -14,29 +16,37 @@ def score(
     rerank: Annotated[
         bool, Option("--rerank", help="Also re-rank. Implied by --k1, --k2 and --lambda.")
     ] = False,
-    k1: Annotated[int | None, Option(help="Reciprocal neighbours.", show_default="20")] = None,
-    k2: Annotated[int | None, Option(help="Neighbours averaged.", show_default="6")] = None,
+    k1: Annotated[int | None, Option(help="Reciprocal neighbours.")] = None,
+    k2: Annotated[int | None, Option(help="Neighbours averaged.")] = None,
     lambda_: Annotated[
-        float | None, Option("--lambda", help="Share of the plain distance.", show_default="0.3")
+        float | None, Option("--lambda", help="Share of the plain distance.")
     ] = None,
     normalize: Annotated[bool, Option(help="Scale each embedding to length 1.")] = True,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON value.")] = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Score anyone's embeddings: mAP, Rank-k and mINP."""
+    """Score anyone's embeddings: mAP, Rank-k and mINP.
+
+    Settings that are not given come from params.yaml, or outside a workspace are the defaults.
+    """
+    from reid_core.config.overrides import apply_overrides
     from reid_core.config.rerank import RerankSettings
     from reid_core.evaluation.score_file import score_file
 
     options = {"k1": k1, "k2": k2, "lambda": lambda_}
-    given = {key: value for key, value in options.items() if value is not None}
-    settings = RerankSettings.parse(given, "rerank") if rerank or given else None
-    metrics = score_file(features, settings, normalize)
+    given = {f"rerank.{key}": value for key, value in options.items() if value is not None}
+    _, current = workspace_params()
+    params = apply_overrides(
+        {name: current.get(name, {}) for name in ("rerank", "evaluate")}, given
+    )
+    settings = RerankSettings.parse(params["rerank"], "rerank") if rerank or given else None
+    metrics = score_file(features, settings, normalize, params["evaluate"]["min_frame_gap"])
     if as_json:
         print(json.dumps(metrics, indent=2))
     else:
         _print_table(metrics)
 
 
-def _print_table(metrics: dict[str, dict[str, float]]) -> None:
+def _print_table(metrics: Metrics) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
@@ -45,8 +55,4 @@ def _print_table(metrics: dict[str, dict[str, float]]) -> None:
     for row in rows:
         table.add_row(*row)
     Console().print(table)
-    print(
-        "{scored} queries scored, {skipped} skipped for lack of a match".format(
-            **metrics["queries"]
-        )
-    )
+    print(queries_sentence(metrics))

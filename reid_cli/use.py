@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from reid_cli.options import Assignments
 from reid_cli.workspace import find_workspace
 from reid_core.errors import BadInput
 from tasks.stage.paths import PARAMS
@@ -12,13 +13,8 @@ from tasks.stage.paths import PARAMS
 
 def use(
     recipe: Annotated[str | None, Argument(help="Leave it out to list the recipes.")] = None,
-    source: Annotated[
-        str | None, Option(help="The dataset: a folder, a zip or an s3:// address.")
-    ] = None,
-    assignments: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Override a setting, like train.epochs=2."),
-    ] = None,
+    source: Annotated[str | None, Option(help="A folder, zip, manifest or s3:// address.")] = None,
+    assignments: Assignments = None,
 ) -> None:
     """Write a recipe into params.yaml."""
     from reid_core.config.overrides import anchor_paths, parse_overrides

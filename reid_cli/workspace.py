@@ -1,6 +1,7 @@
 """Finding the workspace that a command is run in."""
 
 from pathlib import Path
+from typing import Any
 
 from reid_core.errors import BadInput
 from tasks.stage.paths import PARAMS, PIPELINE
@@ -14,3 +15,14 @@ def find_workspace() -> Path:
         f"No {PIPELINE} and {PARAMS} here or above. "
         "Run this inside a workspace, or make one with `reid init DIR`."
     )
+
+
+def workspace_params() -> tuple[Path, dict[str, Any]]:
+    """The workspace and its params; outside one, the current folder and none."""
+    from reid_core.config.yaml_file import read_yaml
+
+    try:
+        workspace = find_workspace()
+    except BadInput:
+        return Path.cwd(), {}
+    return workspace, read_yaml(workspace / PARAMS)

@@ -20,7 +20,7 @@ from reid_core.models.store import load_model
 from reid_core.progress import Progress
 from reid_core.storage.fingerprints import value_fingerprint
 
-TEST_SPLITS = ("query", "gallery")
+TEST_SPLITS = ("query", "gallery", "val")
 ROWS_PER_GROUP = 4096
 
 

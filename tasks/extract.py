@@ -1,4 +1,4 @@
-"""extract: the descriptors of the query and gallery images."""
+"""extract: the descriptors of the query, gallery and validation images."""
 
 from reid_core.config.extract import ExtractSettings
 from reid_core.data.dataset import Dataset

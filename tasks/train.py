@@ -1,7 +1,7 @@
 """train: the network, from the start or from this very run's checkpoint."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,8 +14,9 @@ from reid_core.config.model import ModelSettings
 from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.train import TrainSettings
 from reid_core.data.dataset import Dataset
+from reid_core.errors import BadInput
 from reid_core.models.compute import Compute
-from reid_core.models.pretrained import starting_weights, weights_fingerprint
+from reid_core.models.start import Start
 from reid_core.models.store import save_model
 from reid_core.progress import say
 from reid_core.storage.fingerprints import value_fingerprint
@@ -25,6 +26,7 @@ from reid_core.training.launch import run_in_team
 from reid_core.training.loop import load_checkpoint, save_checkpoint, train_to_end
 from reid_core.training.team import ALONE, Team, check_team
 from reid_core.training.trainer import Trainer, TrainingParams
+from reid_core.training.validation import Validation
 from tasks.checkpoints import Checkpoints
 from tasks.stage import paths
 from tasks.stage.inputs import Inputs
@@ -41,28 +43,36 @@ class Job:
     inputs: Inputs
     runtime: RuntimeSettings
 
-    def trainer(
-        self, team: Team, device: torch.device, weights: Mapping[str, torch.Tensor] | None
-    ) -> Trainer:
+    def trainer(self, team: Team, device: torch.device, start: Start) -> Trainer:
         identities = self.dataset.labels("train")["identity"].combine_chunks().dictionary_encode()
         labels = torch.tensor(identities.indices.to_numpy(), dtype=torch.int64)
-        return Trainer(self.params, labels, Compute(device, self.precision), weights, team)
+        return Trainer(self.params, labels, Compute(device, self.precision), start, team)
 
     def run(self, trainer: Trainer, checkpoint: Path) -> None:
-        @contextmanager
-        def open_images() -> Iterator[ImageBank]:
-            model, device = self.params.model, trainer.compute.device
-            with open_image_bank(
-                self.dataset, model, device, self.runtime, checkpoint.parent
-            ) as bank:
-                # All inputs are read by now, so no later edit can reach this key's checkpoint.
-                self.inputs.check_unchanged()
-                yield bank
-
-        train_to_end(trainer, open_images, checkpoint, self.runtime.checkpoint_seconds)
+        open_data = partial(self._open_data, trainer, checkpoint.parent)
+        train_to_end(trainer, open_data, checkpoint, self.runtime.checkpoint_seconds)
 
     def run_as_member(self, checkpoint: Path, team: Team, device: torch.device) -> None:
-        self.run(self.trainer(team, device, weights=None), checkpoint)
+        self.run(self.trainer(team, device, Start()), checkpoint)
+
+    @contextmanager
+    def _open_data(
+        self, trainer: Trainer, scratch: Path
+    ) -> Iterator[tuple[ImageBank, Validation | None]]:
+        place = (self.params.model, trainer.compute.device, self.runtime, scratch)
+        with ExitStack() as banks:
+            images, validation = (
+                banks.enter_context(open_image_bank(self.dataset, "train", *place)),
+                None,
+            )
+            if self.dataset.size("val") and trainer.team.rank == 0:
+                held_out = banks.enter_context(open_image_bank(self.dataset, "val", *place))
+                validation = Validation(
+                    self.dataset.labels("val"), held_out, self.runtime.block_size
+                )
+            # All inputs are read by now, so no later edit can reach this key's checkpoint.
+            self.inputs.check_unchanged()
+            yield images, validation
 
 
 def train(stage: Stage) -> None:
@@ -74,17 +84,24 @@ def train(stage: Stage) -> None:
     processes = stage.runtime.processes
     compute = Compute.choose(stage.runtime.device, params.train.precision)
     job = Job(params, compute.precision, Dataset(paths.DATASET), stage.inputs, stage.runtime)
-    weights = starting_weights(params.model)
-    trainer = job.trainer(ALONE, compute.device if processes == 1 else torch.device("cpu"), weights)
+    if params.train.keep == "best" and not job.dataset.size("val"):
+        raise BadInput(
+            "train.keep is best, and only validation identities may choose a checkpoint. "
+            "Raise data.val_fraction, or set train.keep to last."
+        )
+    start = Start.load(
+        params.model, will_train=0 not in (params.train.epochs, params.train.max_steps)
+    )
+    trainer = job.trainer(ALONE, compute.device if processes == 1 else torch.device("cpu"), start)
     made_from = {
         "inputs": stage.inputs.fingerprint(),
         "dataset": job.dataset.fingerprint,
-        "starting_weights": weights_fingerprint(weights) if weights else None,
+        "starting_weights": start.fingerprint(),
         "precision": compute.precision,
         "torch": str(torch.__version__),
         "timm": timm.__version__,
     }
-    del weights
+    del start
     say(f"Training on {compute.device} in {compute.precision} for {trainer.schedule.steps} steps")
 
     checkpoints = Checkpoints(stage.runtime)
@@ -100,7 +117,7 @@ def train(stage: Stage) -> None:
             run_in_team(partial(job.run_as_member, checkpoint), processes, compute.device.type)
             load_checkpoint(trainer, checkpoint)
         model = stage.output(paths.MODEL)
-        details = {"device": compute.device.type, "processes": processes}
+        details = {"step": trainer.finish(), "device": compute.device.type, "processes": processes}
         save_model(model, trainer.network, made_from | details | {"params": stage.inputs.params})
         write_history(stage.output(paths.TRAIN_CURVE), trainer)
         checkpoints.mark_finished(folder, model)

@@ -4,7 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.workspace_fixtures", "tests.support.s3_fixtures"]
+pytest_plugins = [
+    "tests.support.workspace_fixtures",
+    "tests.support.s3_fixtures",
+    "tests.support.data_fixtures",
+]
 
 # Whatever servers and accounts the developer uses, the tests use their own.
 for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_"))]:

@@ -1,17 +1,29 @@
 """The `data` section."""
 
 import re
+from typing import Self
 
-from pydantic import field_validator
+from pydantic import Field, field_validator, model_validator
 
-from reid_core.config.section import InputPath, Section
+from reid_core.config.section import InputPath, Section, Seed
 from reid_core.errors import BadInput
 
 DEMO_SOURCE = "inputs/synthetic.yaml"
+MANIFEST_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 
 class DataSettings(Section):
     source: InputPath = DEMO_SOURCE
+    layout: str = "auto"
+    manifest: str | None = Field(default=None, min_length=1)
+    pattern: str | None = Field(default=None, min_length=1)
+    skip_unreadable: bool = False
+    test_fraction: float = Field(default=0.3, gt=0, le=1)
+    val_fraction: float = Field(default=0.0, ge=0, lt=1)
+    seed: Seed = 0
+    classes: list[int] = Field(default=[1], min_length=1)
+    min_visibility: float = Field(default=0.25, ge=0, le=1)
+    frame_step: int = Field(default=1, ge=1)
 
     @field_validator("source")
     @classmethod
@@ -23,3 +35,14 @@ class DataSettings(Section):
                 "credentials. Give those through the AWS environment variables or a profile."
             )
         return source
+
+    @model_validator(mode="after")
+    def _asks_for_one_layout(self) -> Self:
+        if len(self.asked_layouts) > 1:
+            raise ValueError("layout, manifest and pattern ask for different layouts; set one")
+        return self
+
+    @property
+    def asked_layouts(self) -> set[str]:
+        implied = {"manifest": self.manifest, "pattern": self.pattern}
+        return ({self.layout} - {"auto"}) | {name for name, value in implied.items() if value}

@@ -8,11 +8,13 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from reid_core.config.data import MANIFEST_SUFFIXES
 from reid_core.config.params import Params, complete_params
 from reid_core.errors import BadInput
 
-# Taken as typed: a folder may be called 2024 or `a #1`.
 PATH_KEYS = ("data.source", "model.init_from")
+# Taken as typed, not as YAML: a folder may be called 2024, and a pattern may start with a brace.
+TEXT_KEYS = (*PATH_KEYS, "data.manifest", "data.pattern")
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, object]:
@@ -22,25 +24,40 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, object]:
         if not equals:
             raise BadInput(f"{assignment} has no value. Write KEY=VALUE, like train.epochs=2.")
         try:
-            overrides[key] = text if key in PATH_KEYS else YAML(typ="safe").load(text)
+            overrides[key] = (
+                text if key in TEXT_KEYS and text != "null" else YAML(typ="safe").load(text)
+            )
         except YAMLError as error:
             raise BadInput(f"Cannot read the value in {assignment}. Write it as YAML.") from error
     return overrides
 
 
 def anchor_paths(overrides: Mapping[str, object], workspace: Path) -> dict[str, object]:
-    """Paths become relative inside the workspace, so that they hold in a clone; else absolute."""
+    """Paths become relative inside the workspace, so that they hold in a clone; else absolute.
+
+    A manifest given as the source becomes its folder and its name.
+    """
     anchored = dict(overrides)
     for key in PATH_KEYS:
         if isinstance(path := overrides.get(key), str) and path and "://" not in path:
             absolute = Path(os.path.abspath(os.path.expanduser(path)))
             inside = absolute.is_relative_to(workspace)
             anchored[key] = (absolute.relative_to(workspace) if inside else absolute).as_posix()
+    source = anchored.get("data.source")
+    if isinstance(source, str) and source.lower().endswith(MANIFEST_SUFFIXES):
+        folder, slash, anchored["data.manifest"] = source.rpartition("/")
+        anchored["data.source"] = folder or slash or "."
     return anchored
 
 
 def apply_overrides(current: Mapping[str, Any], overrides: Mapping[str, object]) -> Params:
+    """A new source drops the old one's `data` section: that says how to read the old one."""
     values = dict(current)
+    data = values.get("data")
+    if isinstance(data, dict) and overrides.get("data.source", data.get("source")) != data.get(
+        "source"
+    ):
+        del values["data"]
     for dotted, value in overrides.items():
         section, _, key = dotted.partition(".")
         if not key:

@@ -14,7 +14,7 @@ SECTIONS = ("data", "model", "loss", "train", "extract", "rerank", "evaluate", "
 
 def _outside_outputs(path: str) -> str:
     given = Path(path).resolve()
-    for name in ("artifacts", "metrics"):
+    for name in ("artifacts", "metrics") if Path("dvc.yaml").exists() else ():
         outputs = Path(name).resolve()
         if given.is_relative_to(outputs):
             raise ValueError(f"DVC deletes what lies under {name}/; use a place outside it")

@@ -23,6 +23,7 @@ class TrainSettings(Section):
     flip: Fraction = 0.5
     pad: int = Field(default=10, ge=0, le=128)
     erase: Fraction = 0.5
+    keep: Literal["last", "best"] = "last"
     precision: Precision = "auto"
     seed: Seed = 0
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from reid_core.storage.formats import Format, damaged
 
 DATASET_FORMAT = Format("dataset", 1)
-SPLITS = ("train", "query", "gallery")
+SPLITS = ("train", "val", "query", "gallery")
 LABEL_SCHEMA = pa.schema(
     [
         ("path", pa.string()),

@@ -10,17 +10,21 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from reid_core.data.features_format import EMBEDDING, FEATURES_FORMAT, METADATA_KEY
+from reid_core.data.label_columns import as_text, check_lookalikes
 from reid_core.errors import BadInput
 
 NEEDED_COLUMNS = ("split", "identity", EMBEDDING)
-LABEL_COLUMNS = ("path", "split", "identity", "camera", "content_hash")
+LABEL_COLUMNS = ("path", "split", "identity", "camera", "tracklet", "frame", "content_hash")
 KNOWN_SPLITS = ("query", "gallery", "val")
 JUNK = -1
 READ_BATCH = 2048
 
 
 class Features:
-    """The labels of the query and gallery rows, and on demand their vectors."""
+    """The labels of the query and gallery rows, and on demand their vectors.
+
+    In a file with neither, each `val` row queries the others, and `gallery` is None.
+    """
 
     def __init__(self, source: Path) -> None:
         self._source = source
@@ -30,12 +34,16 @@ class Features:
         )
         self._labels = labels = pa.concat_tables(map(_read_labels, self._files))
         splits = labels["split"].to_numpy()
+        usable = ~labels["junk"].to_numpy()
         query = np.flatnonzero(splits == "query")
-        gallery = np.flatnonzero((splits == "gallery") & ~labels["junk"].to_numpy())
-        for name, rows in (("query", query), ("gallery", gallery)):
-            if not len(rows):
-                raise BadInput(f"No query can be scored: {source} has no `{name}` rows. Add some.")
-        self.query, self.gallery = labels.take(query), labels.take(gallery)
+        gallery = np.flatnonzero((splits == "gallery") & usable)
+        if set(splits) == {"val"} and usable.any():
+            query = np.flatnonzero(usable)
+        elif not (len(query) and len(gallery)):
+            absent = "gallery" if len(query) else "query"
+            raise BadInput(f"No query can be scored: {source} has no `{absent}` rows. Add some.")
+        self.query = labels.take(query)
+        self.gallery = labels.take(gallery) if len(gallery) else None
         self._rows = np.concatenate([query, gallery])
         unknown = self._rows[labels["camera"].is_null().to_numpy()[self._rows]]
         if 0 < len(unknown) < len(self._rows):
@@ -138,7 +146,7 @@ def _read_labels(file: Path) -> pa.Table:
         stored = parquet.read([name for name in LABEL_COLUMNS if name in schema.names])
     except (OSError, pa.ArrowException) as error:
         raise _unreadable(file, error) from error
-    labels = {name: _as_text(stored, name, file) for name in LABEL_COLUMNS}
+    labels = {name: as_text(stored, name, file) for name in LABEL_COLUMNS}
     strange = set(labels["split"].unique().to_pylist()) - set(KNOWN_SPLITS)
     if strange:
         raise BadInput(
@@ -149,6 +157,10 @@ def _read_labels(file: Path) -> pa.Table:
     numbered = _is_number(kind.value_type if pa.types.is_dictionary(kind) else kind)
     junk = pc.and_(pc.equal(labels["identity"], str(JUNK)).fill_null(False), numbered)
     labels["identity"] = pc.if_else(junk, None, labels["identity"])
+    try:
+        labels["frame"] = labels["frame"].cast(pa.int64())
+    except pa.ArrowException as error:
+        raise BadInput(f"`frame` in {file} is not whole numbers ({error}). Correct it.") from error
     return pa.table(labels | {"junk": junk})
 
 
@@ -159,27 +171,4 @@ def _check_columns(names: list[str], file: Path) -> None:
             f"{file} lacks the column {', '.join(missing)}; it has {', '.join(names[:12])}. "
             "Rename or add columns to match."
         )
-    # A camera column passed over in silence would raise every score.
-    lookalikes = [name for name in names if name.strip().lower().startswith("cam")]
-    if lookalikes and "camera" not in names:
-        raise BadInput(
-            f"{file} has a column `{lookalikes[0]}` but none called `camera`. "
-            "Rename it to `camera`, or remove it to score without cameras."
-        )
-
-
-def _as_text(table: pa.Table, name: str, file: Path) -> pa.Array:
-    if name not in table.column_names:
-        return pa.nulls(len(table), pa.string())
-    column = table[name].combine_chunks()
-    try:
-        if pa.types.is_floating(column.type):  # as pandas stores whole numbers with gaps
-            column = pc.if_else(pc.is_nan(column), None, column).cast(pa.int64())
-        if name == "content_hash" and "binary" in str(column.type):
-            column = pa.array([value and value.hex() for value in column.to_pylist()])
-        return column.cast(pa.string())
-    except pa.ArrowException as error:
-        raise BadInput(
-            f"`{name}` in {file} cannot be read as labels ({error}). "
-            "Store it as text or whole numbers."
-        ) from error
+    check_lookalikes(names, ("camera", "tracklet"), file)

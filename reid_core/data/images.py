@@ -2,22 +2,26 @@
 
 import io
 import os
+import struct
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 50_000_000
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF")
+# With some that cannot be decoded, so that such files are named instead of passed over.
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".pgm", ".ppm", ".gif"),
+    *(".heic", ".heif", ".avif", ".jxl"),
+)
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-# MAX_PIXELS is the stricter limit, and its message is the one to read.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# Pillow's warnings name no file. What matters of them becomes an UnreadableImage.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 class UnreadableImage(Exception):
@@ -25,19 +29,28 @@ class UnreadableImage(Exception):
 
 
 def decode(content: bytes) -> Image.Image:
-    """The picture upright and in RGB."""
+    """The picture that a viewer shows, in RGB: upright, and on white where it is transparent."""
     try:
-        image = Image.open(io.BytesIO(content), formats=["JPEG", "PNG", "BMP", "WEBP"])
+        image: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
-            raise UnreadableImage(f"it has more than {MAX_PIXELS:,} pixels")
+            raise Image.DecompressionBombError
         ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I;16"):  # Pillow would clip it to white
-            return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB")
+        if image.mode == "F":
+            raise UnreadableImage(
+                "its pixels are floats, of no known range; save it in 8 or 16 bits"
+            )
+        if image.mode.startswith("I"):  # 16 bits, which Pillow would clip to white
+            image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
         return image.convert("RGB")
+    except Image.DecompressionBombError as error:
+        raise UnreadableImage(f"it has more than {MAX_PIXELS:,} pixels") from error
     except UnidentifiedImageError as error:
-        reason = "it is no JPEG, PNG, BMP or WebP picture" if content else "it is empty"
+        reason = "it is no JPEG, PNG, BMP, WebP, TIFF, PGM or GIF" if content else "it is empty"
         raise UnreadableImage(reason) from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError, TypeError, struct.error) as error:
         raise UnreadableImage(str(error)) from error
 
 
@@ -46,18 +59,18 @@ def decode_resized(
 ) -> NDArray[np.uint8]:
     """A batch as the network takes it: N x height x width x 3, by bicubic resize."""
 
-    def pixels(content: bytes) -> NDArray[np.uint8]:
-        return np.asarray(decode(content).resize((width, height), Image.Resampling.BICUBIC))
+    pixels = np.empty((len(contents), height, width, 3), np.uint8)
+    threads = worker_count(workers)
 
-    return np.stack(map_in_threads(pixels, contents, workers))
+    def fill(first: int) -> None:
+        for row in range(first, len(contents), threads):
+            resized = decode(contents[row]).resize((width, height), Image.Resampling.BICUBIC)
+            pixels[row] = np.asarray(resized)
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(fill, range(threads)))
+    return pixels
 
 
-def map_in_threads(
-    function: Callable[[Item], Result], items: Sequence[Item], workers: int | None
-) -> list[Result]:
-    """Pillow frees the interpreter lock. Each thread takes one run of items, as crops are small."""
-    workers = workers or min(os.cpu_count() or 1, 8)
-    size = max(1, -(-len(items) // workers))
-    runs = [items[start : start + size] for start in range(0, len(items), size)]
-    with ThreadPoolExecutor(workers) as pool:
-        return [out for run in pool.map(lambda run: list(map(function, run)), runs) for out in run]
+def worker_count(workers: int | None) -> int:
+    return workers or min(os.cpu_count() or 1, 8)

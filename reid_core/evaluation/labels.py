@@ -1,5 +1,9 @@
 """What people read for the keys of metrics/eval.json."""
 
+from typing import Any
+
+Metrics = dict[str, dict[str, Any]]
+
 RANKING_LABELS = {
     "plain": "Plain",
     "reranked": "Re-ranked",
@@ -13,9 +17,21 @@ METRIC_LABELS = {
     "rank10": "Rank-10",
     "mINP": "mINP",
 }
+PROTOCOL_RULES = {
+    "cross-camera": "a query ignores its own person on its own camera",
+    "single-camera": "a query ignores its own image and tracklet",
+    "frame-gap": "within a person's only track, a match lies at least {min_frame_gap} frames away",
+}
 
 
-def metrics_table(metrics: dict[str, dict[str, float]]) -> list[list[str]]:
+def queries_sentence(metrics: Metrics) -> str:
+    protocol = metrics["protocol"]
+    counts = "{scored:,} queries scored, {skipped:,} skipped".format(**metrics["queries"])
+    rule = PROTOCOL_RULES[protocol["name"]].format(**protocol)
+    return f"{counts} for lack of a match. Protocol {protocol['name']}: {rule}."
+
+
+def metrics_table(metrics: Metrics) -> list[list[str]]:
     """The header, then a row for each ranking."""
     return [["%", *METRIC_LABELS.values()]] + [
         [label, *(f"{metrics[name][key]:.2f}" for key in METRIC_LABELS)]

@@ -51,12 +51,3 @@ class Scores:
 
 def percent(share: float | np.floating) -> float:
     return round(100 * float(share), DECIMALS)
-
-
-def summarize(scores: dict[str, Scores]) -> dict[str, dict[str, float]]:
-    """The contents of metrics/eval.json."""
-    counts: dict[str, float] = {
-        "scored": len(scores["plain"].queries),
-        "skipped": scores["plain"].skipped,
-    }
-    return {name: own.summary() for name, own in scores.items()} | {"queries": counts}

@@ -64,7 +64,7 @@ def _download(backbone: str) -> dict[str, Tensor]:
 
 def _read(path: str, backbone: str, trunk: object) -> dict[str, Tensor]:
     if not Path(path).is_file():
-        raise BadInput(f"model.init_from is {path}, which is not a file. Correct it.")
+        raise BadInput(f"model.init_from is {path}, which does not exist. Correct it.")
     try:
         loaded = load_state_dict(path, weights_only=True)
         if isinstance(trunk, ConvNeXt) and "downsample_layers.0.0.weight" in loaded:

@@ -5,13 +5,13 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from reid_core.evaluation.labels import RANKING_LABELS, metrics_table
+from reid_core.evaluation.labels import RANKING_LABELS, Metrics, metrics_table, queries_sentence
 from reid_core.report.ranked_lists import RankedLists
 
 
 def render_page(
     dataset: dict[str, Any],
-    metrics: dict[str, dict[str, float]],
+    metrics: Metrics,
     charts: dict[str, bytes | None],
     ranked_lists: list[RankedLists],
 ) -> str:
@@ -25,7 +25,7 @@ def render_page(
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return templates.get_template("page.html").render(
         dataset=dataset,
-        metrics=metrics,
+        queries=queries_sentence(metrics),
         charts=charts,
         ranked_lists=ranked_lists,
         ranking_labels=RANKING_LABELS,

@@ -19,10 +19,11 @@ MAX_BLOCK_CELLS = 2**24
 
 
 class Points:
-    """Queries, then gallery images, in one numbering."""
+    """Queries, then gallery images, in one numbering. If all are queries, all are the gallery."""
 
     def __init__(self, vectors: NDArray[np.floating], queries: int, normalize: bool) -> None:
         self.queries, self.count = queries, len(vectors)
+        self.gallery = slice(queries % self.count, None)
         self._vectors = values = np.array(vectors, dtype=np.float64)
         if normalize:
             values /= np.sqrt(_squared_lengths(values))[:, None]
@@ -40,7 +41,7 @@ class Points:
         return np.maximum(distances, 0, out=distances)
 
     def query_to_gallery(self, rows: slice) -> Floats:
-        return self.squared_distances(rows, slice(self.queries, None))
+        return self.squared_distances(rows, self.gallery)
 
     def blocks(self, rows: int, block_size: int) -> Iterator[slice]:
         """The first `rows` points, in runs short enough to hold their distances to all points."""

@@ -21,7 +21,7 @@ class KReciprocal:
         local = neighbours[:, : settings.k2]
         weights = (_membership(local) @ weights / local.shape[1]).sorted_indices()
         self._query_weights = weights[: points.queries]
-        self._gallery_by_member = weights[points.queries :].T.tocsr()
+        self._gallery_by_member = weights[points.gallery].T.tocsr()
 
     def distances(self, queries: slice, squared: Floats) -> Floats:
         """(1 - λ)·(1 - m/(2 - m)) + λ·d for a block of queries, with m = Σ min(V(q), V(g))."""

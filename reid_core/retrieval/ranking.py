@@ -1,14 +1,12 @@
 """For each query, the top of its list and the exact rank of every true match."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from reid_core.config.rerank import RerankSettings
 from reid_core.progress import Progress
 from reid_core.retrieval.distances import Floats, Points, nearest_first
-from reid_core.retrieval.k_reciprocal import KReciprocal
 from reid_core.retrieval.protocol import Protocol
 from reid_core.retrieval.rankings_file import RANKING_SCHEMA
 
@@ -16,17 +14,19 @@ TOP = 20
 
 
 def rank(
-    points: Points, protocol: Protocol, rerank: RerankSettings | None, block_size: int
+    points: Points,
+    protocol: Protocol,
+    rerank: Callable[[slice, Floats], Floats] | None,
+    block_size: int,
 ) -> dict[str, pa.Table]:
-    """The `plain` ranking, and the `reranked` one if there are settings for it."""
-    reranker = KReciprocal(points, rerank, block_size) if rerank else None
+    """The `plain` ranking, and the `reranked` one if `rerank` maps squared distances to its own."""
     plain: list[dict[str, object]] = []
     reranked: list[dict[str, object]] = []
     with Progress("rank", points.queries, "queries") as progress:
         for queries in points.blocks(points.queries, block_size):
             squared = points.query_to_gallery(queries)
-            if reranker:
-                reranked += _lists(reranker.distances(queries, squared), queries, protocol)
+            if rerank:
+                reranked += _lists(rerank(queries, squared), queries, protocol)
             plain += _lists(np.sqrt(squared, out=squared), queries, protocol)
             progress.advance(len(squared))
     found = {"plain": plain, "reranked": reranked}

@@ -1,6 +1,8 @@
 """Stored rankings: one Parquet file for each way of ranking, one row for each query."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,13 +21,21 @@ RANKING_SCHEMA = pa.schema(
 )
 
 
-def write_rankings(folder: Path, rankings: dict[str, pa.Table]) -> None:
-    folder.mkdir()
-    for name, table in rankings.items():
-        pq.write_table(table, folder / f"{name}.parquet")
-    RANKINGS_FORMAT.write(folder, {"rankings": list(rankings)})
+@dataclass(frozen=True)
+class Rankings:
+    lists: dict[str, pa.Table]
+    protocol: dict[str, str | int]
 
+    def write(self, folder: Path) -> None:
+        folder.mkdir()
+        for name, table in self.lists.items():
+            pq.write_table(table, folder / f"{name}.parquet")
+        RANKINGS_FORMAT.write(folder, {"rankings": list(self.lists), "protocol": self.protocol})
 
-def read_rankings(folder: Path) -> dict[str, pa.Table]:
-    names = RANKINGS_FORMAT.read(folder)["rankings"]
-    return {name: pq.ParquetFile(folder / f"{name}.parquet").read() for name in names}
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        about = RANKINGS_FORMAT.read(folder)
+        lists = {
+            name: pq.ParquetFile(folder / f"{name}.parquet").read() for name in about["rankings"]
+        }
+        return cls(lists, about["protocol"])

@@ -1,4 +1,4 @@
-"""The training images, decoded once: on the device, in memory or on disk, as they fit."""
+"""A split's images, decoded once: on the device, in memory or on disk, as they fit."""
 
 import math
 import shutil
@@ -36,15 +36,18 @@ def send(values: Tensor, device: torch.device) -> Tensor:
 @contextmanager
 def open_image_bank(
     dataset: Dataset,
+    split: str,
     architecture: Architecture,
     device: torch.device,
     runtime: RuntimeSettings,
     scratch: Path,
 ) -> Iterator[ImageBank]:
-    shape = (dataset.size("train"), architecture.height, architecture.width, 3)
+    shape = (dataset.size(split), architecture.height, architecture.width, 3)
     size = math.prod(shape)
-    batches = _decoded_batches(dataset, architecture, runtime.workers)
-    home = _memory_that_fits(size, device, runtime)
+    batches = _decoded_batches(dataset, split, architecture, runtime.workers)
+    # The budget is for both splits together.
+    together = (dataset.size("train") + dataset.size("val")) * math.prod(shape[1:])
+    home = _memory_that_fits(together, device, runtime)
     if home is not None:
         pixels, start = torch.empty(shape, dtype=torch.uint8, device=home), 0
         for batch in batches:
@@ -82,10 +85,10 @@ def _memory_that_fits(
 
 
 def _decoded_batches(
-    dataset: Dataset, architecture: Architecture, workers: int | None
+    dataset: Dataset, split: str, architecture: Architecture, workers: int | None
 ) -> Iterator[NDArray[np.uint8]]:
-    with Progress("decode", dataset.size("train")) as progress:
-        for batch in dataset.batches("train", DECODE_BATCH):
+    with Progress(f"decode {split}", dataset.size(split)) as progress:
+        for batch in dataset.batches(split, DECODE_BATCH):
             contents = batch["image"].to_pylist()
             yield decode_resized(contents, architecture.height, architecture.width, workers)
             progress.advance(len(batch))

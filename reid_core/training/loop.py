@@ -15,6 +15,7 @@ from reid_core.storage.atomic import atomically
 from reid_core.training.image_bank import ImageBank, send
 from reid_core.training.sampler import balanced_batches
 from reid_core.training.trainer import Trainer
+from reid_core.training.validation import Validation
 
 # Reading a loss makes the host wait for the device, so it is done by the clock, not every step.
 SECONDS_BETWEEN_LOOKS = 0.5
@@ -22,11 +23,11 @@ SECONDS_BETWEEN_LOOKS = 0.5
 
 def train_to_end(
     trainer: Trainer,
-    open_images: Callable[[], AbstractContextManager[ImageBank]],
+    open_data: Callable[[], AbstractContextManager[tuple[ImageBank, Validation | None]]],
     checkpoint: Path,
     checkpoint_seconds: float,
 ) -> None:
-    """Saves after each epoch, every `checkpoint_seconds`, and after the last step."""
+    """Validates and saves after each epoch and the last step; also saves by the clock."""
     schedule, batch_size = trainer.schedule, trainer.settings.batch_size
     if checkpoint.exists():
         load_checkpoint(trainer, checkpoint)
@@ -36,7 +37,7 @@ def train_to_end(
         return
     batches = balanced_batches(trainer.labels.numpy(), trainer.settings)
     with (
-        open_images() as images,
+        open_data() as (images, validation),
         Progress("train", schedule.steps * batch_size, done=trainer.step * batch_size) as progress,
     ):
         saved_at = looked_at = time.monotonic()
@@ -44,11 +45,8 @@ def train_to_end(
         for rows in itertools.islice(batches, trainer.step, schedule.steps):
             trainer.take_step(images(rows), send(trainer.labels[rows], trainer.compute.device))
             now, step = time.monotonic(), trainer.step
-            must_save = (
-                step == schedule.steps
-                or step % schedule.steps_per_epoch == 0
-                or now - saved_at >= checkpoint_seconds
-            )
+            ends_epoch = step == schedule.steps or step % schedule.steps_per_epoch == 0
+            must_save = ends_epoch or now - saved_at >= checkpoint_seconds
             if must_save or now - looked_at >= SECONDS_BETWEEN_LOOKS:
                 losses = trainer.losses[steps_seen:step, 0].cpu()
                 if not losses.isfinite().all():
@@ -58,6 +56,10 @@ def train_to_end(
                 progress.advance(len(losses) * batch_size, note)
                 looked_at, steps_seen = now, step
             if must_save and trainer.team.rank == 0:
+                if validation and ends_epoch:
+                    score = validation.mean_average_precision(trainer.network, trainer.compute)
+                    trainer.record_validation(score)
+                    say(f"Validation mAP {score:.2f} at step {step}")
                 save_checkpoint(trainer, checkpoint)
                 saved_at = time.monotonic()
 

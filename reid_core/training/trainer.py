@@ -14,6 +14,7 @@ from reid_core.config.train import TrainSettings
 from reid_core.losses.objective import Objective
 from reid_core.models.compute import Compute
 from reid_core.models.network import Network
+from reid_core.models.start import Start
 from reid_core.training.augment import erase, flip_and_shift
 from reid_core.training.schedule import Schedule
 from reid_core.training.team import ALONE, Team
@@ -49,7 +50,7 @@ class Trainer:
         params: TrainingParams,
         labels: Tensor,
         compute: Compute,
-        backbone_weights: Mapping[str, Tensor] | None,
+        start: Start,
         team: Team = ALONE,
     ) -> None:
         """`labels` holds the class of each training image, counting from 0."""
@@ -57,13 +58,13 @@ class Trainer:
         self.team = team
         self.schedule = Schedule(params.train, len(labels))
         torch.manual_seed(params.train.seed)
-        self.network = Network(params.model, backbone_weights)
+        self.network = start.network(params.model)
         for backbone in self.network.backbones():
             backbone.set_drop_path(
                 params.model.drop_path, params.model.drop_path_rule, (team.rank, team.size)
             )
         self.objective = Objective(
-            params.loss, params.model.branches, self.network.dimensions, int(labels.max()) + 1
+            params.loss, params.model.branches, self.network.dimensions, len(labels.unique())
         )
         self._layers = Layers(self.network, self.objective, compute, team)
         compute.place(self._layers)
@@ -77,6 +78,22 @@ class Trainer:
         self.losses = torch.zeros(
             self.schedule.steps, 1 + len(self.objective.term_names), device=compute.device
         )
+        self.validation_scores: dict[int, float] = {}  # from step to mAP
+        self._best_network: dict[str, Tensor] = {}
+
+    def record_validation(self, score: float) -> None:
+        is_best = score > max(self.validation_scores.values(), default=-1)
+        self.validation_scores[self.step] = score
+        if is_best and self.settings.keep == "best":
+            state = self.network.state_dict()
+            self._best_network = {name: value.to("cpu", copy=True) for name, value in state.items()}
+
+    def finish(self) -> int:
+        """Leave in `network` the weights to keep, and return the step that they are from."""
+        if not self._best_network:
+            return self.step
+        self.network.load_state_dict(self._best_network)
+        return max(self.validation_scores, key=self.validation_scores.__getitem__)
 
     def take_step(self, pixels: Tensor, labels: Tensor) -> None:
         """Every member of a team is given the whole batch."""
@@ -103,6 +120,8 @@ class Trainer:
         return {
             "step": self.step,
             "losses": self.losses,
+            "validation_scores": self.validation_scores,
+            "best_network": self._best_network,
             "layers": self._layers.state_dict(),
             "optimizer": self._optimizer.state_dict(),
             "scaler": self._scaler.state_dict(),
@@ -111,6 +130,8 @@ class Trainer:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.step = state["step"]
         self.losses.copy_(state["losses"])
+        self.validation_scores = state["validation_scores"]
+        self._best_network = state["best_network"]
         self._layers.load_state_dict(state["layers"])
         self._optimizer.load_state_dict(state["optimizer"])
         self._scaler.load_state_dict(state["scaler"])

@@ -28,8 +28,8 @@ class Inputs:
         params = read_yaml(paths.PARAMS)
         check_section_names(params)
         self.runtime = params.get("runtime", {})
-        sections = [entry for entry in declared["params"] if isinstance(entry, str)]
-        self.params = {name: params.get(name, {}) for name in sections}
+        self._keys = [entry for entry in declared["params"] if isinstance(entry, str)]
+        self.params = _select(params, self._keys)
         self._declared = [_resolve(path, params) for path in declared["deps"]]
         is_pinned = any(str(paths.PIN) in entry for entry in declared["params"])
         self._watched = self._declared + (
@@ -56,12 +56,12 @@ class Inputs:
         return value_fingerprint([self.params, self._pinned_code, contents])
 
     def check_unchanged(self) -> None:
-        params, stamps = read_yaml(paths.PARAMS), self._take_stamps()
+        params, stamps = _select(read_yaml(paths.PARAMS), self._keys), self._take_stamps()
         files = {file for file, _ in stamps.items() ^ self._stamps.items()}
         changed = sorted(files | self._edited_during_imports) + [
             f"`{name}` in {paths.PARAMS}"
             for name, values in self.params.items()
-            if params.get(name, {}) != values
+            if params[name] != values
         ]
         if changed:
             raise BadInput(
@@ -79,6 +79,17 @@ class Inputs:
                 continue
             stamps[file] = status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
         return stamps
+
+
+def _select(params: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    """`keys` are whole sections, or single settings as SECTION.KEY."""
+    selected: dict[str, Any] = {}
+    for section, _, key in (dotted.partition(".") for dotted in keys):
+        values = params.get(section, {})
+        if key and isinstance(values, dict):
+            values = selected.get(section, {}) | ({key: values[key]} if key in values else {})
+        selected[section] = values
+    return selected
 
 
 def _resolve(dependency: str, params: dict[str, Any]) -> str:

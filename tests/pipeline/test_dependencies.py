@@ -9,6 +9,7 @@ import pytest
 from reid_core.config.yaml_file import read_yaml
 from tests.support.workspace import PROJECT, STAGES, Workspace, copy
 
+LAYOUTS = "reid_core.data.sources.layouts"
 PACKAGES = ("reid_core", "tasks")
 
 
@@ -22,6 +23,8 @@ def test_declared_code_is_the_imported_code(stage):
     imported, pending = set(), {f"tasks.{stage}"}
     while pending:
         module = pending.pop()
+        if module == LAYOUTS:  # which are imported by lying there
+            pending |= graph.find_children(module) - imported
         imported.add(module)
         package = module.rpartition(".")[0] or module
         pending |= {package, *graph.find_modules_directly_imported_by(module)} - imported

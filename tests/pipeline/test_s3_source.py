@@ -6,12 +6,11 @@ import pytest
 from reid_core.config.data import DataSettings
 from reid_core.data.dataset import Dataset
 from reid_core.data.sources.location import check_source, open_source
-from reid_core.data.sources.prepare import prepare_dataset
 from reid_core.errors import BadInput, Unavailable
 from tests.support.market import jpeg, write_market
 
 
-def test_a_prefix_past_1000_keys_and_a_zip_give_what_the_folder_gives(s3, tmp_path):
+def test_a_prefix_past_1000_keys_and_a_zip_give_what_the_folder_gives(s3, tmp_path, prepare):
     folder = write_market(tmp_path / "market")
     for number in range(1000):  # these sort first, and fill a page of the listing
         s3.put(f"sets/market/a-note-{number}.txt", b"")
@@ -20,10 +19,7 @@ def test_a_prefix_past_1000_keys_and_a_zip_give_what_the_folder_gives(s3, tmp_pa
     archive = Path(shutil.make_archive(tmp_path / "market", "zip", folder))
     prefix = s3.upload(folder, "sets/market")
     sources = [str(folder), prefix, s3.put("sets/market.zip", archive.read_bytes())]
-    results = []
-    for number, source in enumerate(sources):
-        prepare_dataset(source, tmp_path / str(number), None)
-        results.append({f.name: f.read_bytes() for f in (tmp_path / str(number)).iterdir()})
+    results = [{f.name: f.read_bytes() for f in prepare(s).iterdir()} for s in sources]
     assert results[0] == results[1] == results[2]
 
 

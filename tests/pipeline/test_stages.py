@@ -19,8 +19,8 @@ def test_features_follow_the_schema_and_reid_score_agrees(finished):
     assert np.linalg.norm(features["embedding"].to_pylist(), axis=1) == pytest.approx(1)
     output = finished.run("reid", "score", "artifacts/features", "--rerank", "--json").output
     scored, metrics = json.loads(output[output.index("{") :]), finished.metrics()
-    assert list(metrics) == ["plain", "reranked", "branch1", "branch2", "queries"]
-    assert scored == {name: metrics[name] for name in ("plain", "reranked", "queries")}
+    assert list(metrics) == ["plain", "reranked", "branch1", "branch2", "queries", "protocol"]
+    assert scored == {name: metrics[name] for name in ("plain", "reranked", "queries", "protocol")}
 
 
 def test_the_tables_agree_with_the_metrics(finished):
@@ -52,7 +52,7 @@ def test_the_report_holds_everything_and_fetches_nothing(finished):
 def test_a_single_branch_runs_through(workspace):
     workspace.use_tiny({"model.branches": 1, "loss.itm": "false", "loss.cross_entropy": 1})
     workspace.repro()
-    assert list(workspace.metrics()) == ["plain", "reranked", "queries"]
+    assert list(workspace.metrics()) == ["plain", "reranked", "queries", "protocol"]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +63,7 @@ def test_a_single_branch_runs_through(workspace):
         ("prepare", "workers: null", "workers: 0", "runtime.workers is 0"),
         ("rerank", "k1:", "k_1:", "Did you mean rerank.k1"),
         ("train", "identities_per_batch: 4", "identities_per_batch: 9", "needs 9 identities"),
+        ("train", "keep: last", "keep: best", "data.val_fraction"),
         ("train", "lr: 0.003", "lr: 1e30", "not finite"),
         ("train", "pretrained: false", "pretrained: true", "model.init_from to that local file"),
     ],

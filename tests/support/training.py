@@ -8,6 +8,7 @@ from reid_core.config.loss import LossSettings
 from reid_core.config.model import ModelSettings
 from reid_core.config.train import TrainSettings
 from reid_core.models.compute import Compute
+from reid_core.models.start import Start
 from reid_core.training.team import ALONE
 from reid_core.training.trainer import Trainer, TrainingParams
 
@@ -25,11 +26,11 @@ def tiny_trainer(device="cpu", backbone="test_resnet", team=ALONE, drop_path=0.1
         LossSettings(),
         TrainSettings(**train),
     )
-    return Trainer(params, LABELS, Compute.choose(device, params.train.precision), None, team)
+    return Trainer(params, LABELS, Compute.choose(device, params.train.precision), Start(), team)
 
 
-def images(stop_after=None, device="cpu"):
-    """What train_to_end takes as `open_images`; interrupts after `stop_after` batches."""
+def images(stop_after=None, device="cpu", validation=None):
+    """What train_to_end takes as `open_data`; interrupts after `stop_after` batches."""
     served = []
 
     def read(rows):
@@ -38,4 +39,4 @@ def images(stop_after=None, device="cpu"):
         served.append(rows)
         return PIXELS[rows].to(device)
 
-    return lambda: nullcontext(read)
+    return lambda: nullcontext((read, validation))

@@ -12,7 +12,6 @@ from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.train import TrainSettings
 from reid_core.data.dataset import Dataset
 from reid_core.data.images import decode_resized
-from reid_core.data.sources.prepare import prepare_dataset
 from reid_core.errors import BadInput
 from reid_core.training.augment import erase, flip_and_shift
 from reid_core.training.image_bank import open_image_bank
@@ -80,14 +79,14 @@ def test_erasing_clears_one_box_in_half_of_the_images():
 
 
 @pytest.mark.parametrize("memory_gb", [1, 0])
-def test_the_bank_serves_the_same_pixels_from_memory_and_from_disk(tmp_path, memory_gb):
+def test_the_bank_serves_the_same_pixels_from_memory_and_from_disk(tmp_path, prepare, memory_gb):
     source = write_market(tmp_path / "source")
-    prepare_dataset(str(source), tmp_path / "dataset", None)
     files = sorted((source / "bounding_box_train").iterdir())
     rows = np.array([31, 0, 7, 7])
     expected = decode_resized([files[row].read_bytes() for row in rows], 64, 32, 1)
     with open_image_bank(
-        Dataset(tmp_path / "dataset"),
+        Dataset(prepare(source)),
+        "train",
         Architecture(height=64, width=32),
         torch.device("cpu"),
         RuntimeSettings(memory_gb=memory_gb),

@@ -7,7 +7,8 @@ import re
 import pyarrow as pa
 import pytest
 
-from reid_core.evaluation.scores import Scores, summarize
+from reid_core.evaluation.scores import Scores
+from reid_core.evaluation.summary import summarize
 from reid_core.evaluation.tables import write_query_scores
 from reid_core.progress import Progress
 from reid_core.report.page import render_page
@@ -40,7 +41,10 @@ def test_names_in_the_report_stay_text():
     picture = Picture(name, name, name, b"")
     results = [Result(picture, 0.5, is_match=False), Result(picture, 0.75, is_match=True)]
     lists = [RankedLists(picture, {"plain": results})]
-    page = render_page({"layout": name, "splits": {}}, summarize(SCORES), {}, lists)
+    dataset = {"layout": name, "benchmark": None, "splits": {}}
+    dataset |= {"dropped": {name: 1}, "skipped": {}, "notes": [name]}
+    page = render_page(dataset, summarize(SCORES, {"name": "single-camera"}), {}, lists)
+    assert "Protocol single-camera" in page
     assert "<script" not in page
     assert "&lt;script&gt;" in page
     assert re.findall('<figure class="(.*?)"', page) == ["wrong", "match"]

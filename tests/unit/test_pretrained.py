@@ -7,6 +7,8 @@ from reid_core.config.model import ModelSettings
 from reid_core.errors import BadInput
 from reid_core.models.network import Network
 from reid_core.models.pretrained import starting_weights
+from reid_core.models.start import Start
+from reid_core.models.store import save_model
 
 
 def from_file(path, backbone="test_resnet"):
@@ -66,3 +68,39 @@ def test_a_pickle_of_anything_but_tensors_is_refused(tmp_path):
 def test_a_backbone_without_published_weights_never_starts_at_random():
     with pytest.raises(BadInput, match=r"another backbone.*local file"):
         starting_weights(ModelSettings(backbone="test_resnet.no_such_weights"))
+
+
+@pytest.fixture
+def ours(tmp_path):
+    """A model of ours, and the settings that start from it."""
+    architecture = {"backbone": "test_resnet", "height": 32, "width": 32}
+    network = Network(ModelSettings(**architecture))
+    network.neck.running_mean.normal_()
+    save_model(tmp_path / "model", network, {})
+    return network, architecture | {"init_from": str(tmp_path / "model")}
+
+
+def test_a_model_of_ours_gives_every_tensor_even_at_another_size(ours):
+    network, values = ours
+    settings = ModelSettings(**values | {"height": 64})
+    started = Start.load(settings, will_train=True).network(settings)
+    torch.testing.assert_close(started.state_dict(), network.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("change", "advice"),
+    [
+        ({"backbone": "resnet18"}, "model.backbone to test_resnet"),
+        ({"branches": 1}, "model.branches to 2"),
+        ({"height": 64, "last_stride": 2}, "model.last_stride to 1, model.height to 32"),
+    ],
+)
+def test_a_model_that_would_not_be_scored_as_it_is(ours, change, advice):
+    with pytest.raises(BadInput, match=advice):
+        Start.load(ModelSettings(**ours[1] | change), will_train=False)
+
+
+def test_a_models_weights_file_alone_is_refused(ours, tmp_path):
+    settings = ModelSettings(**ours[1] | {"init_from": str(tmp_path / "model/model.safetensors")})
+    with pytest.raises(BadInput, match="part of a model"):
+        Start.load(settings, will_train=True)

@@ -1,26 +1,27 @@
 import tracemalloc
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reid_core.config.rerank import RerankSettings
-from reid_core.errors import BadInput
 from reid_core.evaluation.scores import Scores
 from reid_core.retrieval.distances import Points
 from reid_core.retrieval.k_reciprocal import KReciprocal
 from reid_core.retrieval.protocol import Protocol
 from reid_core.retrieval.ranking import TOP, rank
 from tests.support import naive
+from tests.support.sources import label_table
 
 
 def protocol_of(labels, queries):
-    identities, cameras = zip(*labels, strict=True)
-    columns = {"identity": identities, "camera": cameras, "content_hash": [None] * len(labels)}
-    table = pa.table({name: pa.array(values, pa.string()) for name, values in columns.items()})
+    table = label_table([{"identity": person, "camera": camera} for person, camera in labels])
     return Protocol(table[:queries], table[queries:])
+
+
+def rank_both(points, protocol, rerank, block_size):
+    return rank(points, protocol, KReciprocal(points, rerank, block_size).distances, block_size)
 
 
 @st.composite
@@ -55,18 +56,19 @@ def test_reranked_distances_equal_the_naive_ones(problem, rerank):
 @given(problems(), reranking)
 def test_lists_and_metrics_equal_the_naive_ones(problem, rerank):
     vectors, queries, labels, block_size = problem
-    query, gallery = labels[:queries], labels[queries:]
+    one_camera = len({camera for _, camera in labels}) == 1  # then its rule gives way
+    judged = [(person, None if one_camera else camera) for person, camera in labels]
+    query, gallery = judged[:queries], judged[queries:]
     reranked = naive.rerank(vectors, queries, rerank.k1, rerank.k2, rerank.lambda_)
     distances = {
         "plain": np.sqrt(naive.squared_distances(vectors)[:queries, queries:]),
         "reranked": reranked.round(12),  # so that equal sums tie in any order of adding
     }
     if naive.metrics(distances["plain"], query, gallery) is None:
-        with pytest.raises(BadInput, match="No query can be scored"):
-            protocol_of(labels, queries)
+        assert not protocol_of(labels, queries).scorable
         return
     points = Points(vectors, queries, normalize=False)
-    rankings = rank(points, protocol_of(labels, queries), rerank, block_size)
+    rankings = rank_both(points, protocol_of(labels, queries), rerank, block_size)
     for name, own in distances.items():
         expected, scored = naive.metrics(own, query, gallery)
         scores = Scores.of(rankings[name])
@@ -82,7 +84,7 @@ def test_duplicates_of_real_valued_vectors_tie_whatever_the_block_size():
     vectors = np.concatenate([distinct, distinct[10:], distinct[10:]])
     protocol = protocol_of([("a", None)] * len(vectors), 10)
     points = Points(vectors, 10, normalize=True)
-    runs = [rank(points, protocol, RerankSettings(), size) for size in (1, 7, 256)]
+    runs = [rank_both(points, protocol, RerankSettings(), size) for size in (1, 7, 256)]
     assert runs[0] == runs[1] == runs[2]
     triples = np.array(runs[0]["plain"]["match_rows"].to_pylist()).reshape(-1, 3)
     assert (np.diff(triples) == 37).all()
@@ -99,7 +101,7 @@ def test_no_query_by_gallery_matrix_is_held():
     vectors = np.random.default_rng(0).normal(size=(queries + gallery, 2))
     protocol = protocol_of([(str(row % queries), None) for row in range(len(vectors))], queries)
     tracemalloc.start()
-    rank(Points(vectors, queries, normalize=False), protocol, RerankSettings(), 64)
+    rank_both(Points(vectors, queries, normalize=False), protocol, RerankSettings(), 64)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < queries * gallery * np.float16().nbytes

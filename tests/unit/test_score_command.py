@@ -19,7 +19,13 @@ CLEAN = {
 CLEAN_METRICS = {
     "plain": {"mAP": 58.3333, "rank1": 0, "rank5": 100, "rank10": 100, "mINP": 66.6667},
     "queries": {"scored": 1, "skipped": 1},
+    "protocol": {"name": "cross-camera"},
 }
+
+
+@pytest.fixture(autouse=True)
+def outside_a_workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -80,8 +86,8 @@ def test_the_reference_scores_without_normalising(reference, expected):
         {"split": pa.array(CLEAN["split"], pa.large_string())},
         {"embedding": pa.array(CLEAN["embedding"], pa.large_list(pa.float32()))},
         {"embedding": pa.array(CLEAN["embedding"]).cast(pa.list_(pa.float16(), 2))},
-        {"camera": None, "content_hash": ["x", "b", "x", "c", "d", "e"]},
-        {"camera": None, "content_hash": [b"\xff", b"b", b"\xff", b"c", b"d", b"e"]},
+        {"camera": list("114223"), "content_hash": ["x", "b", "x", "c", "d", "e"]},
+        {"camera": list("114223"), "content_hash": [b"\xff", b"b", b"\xff", b"c", b"d", b"e"]},
     ],
 )
 def test_other_ways_of_saving_give_the_same_scores(score, changes):
@@ -96,6 +102,23 @@ def test_junk_is_dropped_where_a_distractor_counts(score):
 def test_without_cameras_nothing_is_ignored(score):
     metrics = json.loads(score("--json", camera=None)[1])
     assert metrics["plain"]["mAP"] == pytest.approx(100 * (1 + 2 / 3 + 3 / 4) / 3, abs=1e-4)
+
+
+def test_validation_rows_are_passed_over_unless_they_are_all_there_is(score):
+    splits = ["query", "val", *CLEAN["split"][2:]]
+    assert json.loads(score("--json", split=splits)[1])["queries"] == {"scored": 1, "skipped": 0}
+    metrics = json.loads(score("--json", "--lambda=1", split=["val"] * 6, camera=None)[1])
+    assert metrics["queries"] == {"scored": 4, "skipped": 2}
+    # By angle, the 7s find each other at ranks 1 3 4, 1 3 4, 2 3 4 and 1 3 5.
+    expected = (2 * (1 + 2 / 3 + 3 / 4) + (1 / 2 + 2 / 3 + 3 / 4) + (1 + 2 / 3 + 3 / 5)) / 12
+    assert metrics["plain"]["mAP"] == metrics["reranked"]["mAP"] == round(100 * expected, 4)
+
+
+def test_in_a_workspace_its_params_are_the_defaults(score, tmp_path):
+    (tmp_path / "dvc.yaml").touch()
+    (tmp_path / "params.yaml").write_text("evaluate: {min_frame_gap: 5}")
+    metrics = json.loads(score("--json", camera=None, frame=[0, 0, 4, 0, 5, 6])[1])
+    assert metrics == CLEAN_METRICS | {"protocol": {"name": "frame-gap", "min_frame_gap": 5}}
 
 
 def test_a_folder_of_files_is_read_as_one(reid, tmp_path):
@@ -135,7 +158,7 @@ def last_vector(vector):
         ({"identity": [0.5] * 6}, "whole numbers"),
         ({"identity": ["a", "a", "b", "b", "b", "b"]}, "No query can be scored"),
         ({"identity": [None] * 6}, "No query can be scored"),
-        ({"camera": ["1"] * 6}, "another camera"),
+        ({"camera": list("111211")}, "another camera"),
         ({"camera": ["1", "1", "1", None, "2", "2"]}, "has no camera"),
         ({"camera": None, "camid": CLEAN["camera"]}, "Rename it to `camera`"),
         ({"split": ["query"] * 6}, "no `gallery` rows"),

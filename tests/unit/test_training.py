@@ -9,7 +9,9 @@ from reid_core.models.compute import Compute
 from reid_core.training import history
 from reid_core.training.loop import train_to_end
 from reid_core.training.schedule import Schedule
-from tests.support.training import images, tiny_trainer
+from reid_core.training.validation import Validation
+from tests.support.sources import label_table
+from tests.support.training import LABELS, PIXELS, images, tiny_trainer
 
 
 @pytest.mark.parametrize(("training_images", "steps_per_epoch"), [(12_936, 202), (32_621, 509)])
@@ -116,3 +118,39 @@ def test_auto_follows_the_hardware(monkeypatch, cpu, gpu, chosen):
 def test_a_device_that_is_not_there():
     with pytest.raises(BadInput, match=r"runtime\.device"):
         Compute.choose("cuda:99", "auto")
+
+
+class ScriptedValidation:
+    def __init__(self, *scores):
+        self.scores = list(scores)
+
+    def mean_average_precision(self, network, compute):
+        return self.scores.pop(0)
+
+
+@pytest.mark.parametrize(("keep", "step"), [("best", 4), ("last", 12)])
+def test_validation_chooses_the_weights_only_when_asked_and_across_a_resume(tmp_path, keep, step):
+    checkpoint, validation = tmp_path / "checkpoint.pt", ScriptedValidation(70, 50, 70)
+    with pytest.raises(KeyboardInterrupt):
+        train_to_end(
+            tiny_trainer(epochs=3, keep=keep), images(4, validation=validation), checkpoint, 99
+        )
+    at_step = {4: torch.load(checkpoint)["layers"]["network.neck.weight"]}
+    trainer = tiny_trainer(epochs=3, keep=keep)
+    train_to_end(trainer, images(validation=validation), checkpoint, 99)
+    at_step[12] = torch.load(checkpoint)["layers"]["network.neck.weight"]
+    assert not torch.equal(*at_step.values())
+    assert trainer.validation_scores == {4: 70, 8: 50, 12: 70}
+    assert trainer.finish() == step
+    assert torch.equal(trainer.network.neck.weight, at_step[step])
+
+
+def test_validating_leaves_training_as_it_would_be(tmp_path):
+    labels = label_table([{"identity": str(int(label))} for label in LABELS])
+    validation = Validation(labels, lambda rows: PIXELS[rows // 4], 5)  # alike within a person
+    watched, unwatched = tiny_trainer(), tiny_trainer()
+    train_to_end(watched, images(validation=validation), tmp_path / "a.pt", 99)
+    train_to_end(unwatched, images(), tmp_path / "b.pt", 99)
+    assert watched.validation_scores == {4: 100, 8: 100}
+    ours, theirs = watched.network.state_dict(), unwatched.network.state_dict()
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)

@@ -143,3 +143,14 @@ def test_it_imports_nothing_heavy():
     imported = output.splitlines()[-1].split()
     assert "pydantic" in imported
     assert not {"torch", "pyarrow", "numpy", "dvc"} & set(imported)
+
+
+def test_a_manifest_names_its_folder_and_how_to_read_carries_over_with_it(reid):
+    def data():
+        return [read_yaml(PARAMS)["data"][key] for key in ("source", "manifest", "pattern")]
+
+    reid("use", "cpu-market", "--source", "data/market/people.csv")
+    reid("use", "ddfe-market")
+    assert data() == ["data/market", "people.csv", None]
+    reid("use", "cpu-market", "--source", "data", "--set", "data.pattern={camera}_{identity}_*")
+    assert data() == ["data", None, "{camera}_{identity}_*"]

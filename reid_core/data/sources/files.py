@@ -1,6 +1,8 @@
 """A folder and a zip, seen alike as named files."""
 
 import os
+import posixpath
+import re
 import threading
 import zipfile
 import zlib
@@ -12,6 +14,8 @@ from pathlib import Path
 from reid_core.errors import BadInput
 
 MAX_FILE_BYTES = 64 * 2**20
+MAX_ZIP_RATIO = 100
+HARMLESS_UNPACKED_BYTES = 16 * 2**20
 
 # From a name with forward slashes to a function that reads the file or raises OSError.
 Files = dict[str, Callable[[], bytes]]
@@ -23,19 +27,59 @@ def open_files(source: Path) -> Iterator[Files]:
         yield _folder_files(source)
         return
     try:
-        archive = zipfile.ZipFile(source)
+        archive = zipfile.ZipFile(source, metadata_encoding="utf-8")
+    except UnicodeDecodeError as error:
+        raise BadInput(
+            f"The names in {source} are not UTF-8. Unpack it, and use the folder."
+        ) from error
     except (OSError, zipfile.BadZipFile) as error:
         raise BadInput(
             f"{source} is not a folder, a whole zip or a .yaml file of generator settings "
             f"({error}). If it is a download, fetch it again; unpack any other kind of archive."
         ) from error
     with archive:
+        _check_archive(archive, source)
         lock = threading.Lock()
         yield without_clutter(
             {
-                entry.filename.replace("\\", "/"): partial(_read_entry, archive, entry, lock)
+                entry.filename.replace("\\", "/").removeprefix("./"): partial(
+                    _read_entry, archive, entry, lock
+                )
                 for entry in archive.infolist()
             }
+        )
+
+
+def inside(folder: str, path: str) -> str | None:
+    """The name of `path` as seen from `folder`, or None if it leaves the source."""
+    path = path.replace("\\", "/")
+    name = posixpath.normpath(posixpath.join(folder, path))
+    return None if re.match(r"/|[A-Za-z]:/|\w+://", path) or name.split("/")[0] == ".." else name
+
+
+def read_text(files: Files, name: str) -> str:
+    try:
+        text = files[name]().decode("utf-8-sig")
+    except OSError as error:
+        raise BadInput(f"{name} cannot be read: {error}") from error
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise BadInput(f'{name} is not UTF-8 text. Save it as UTF-8: in Excel, as "CSV UTF-8".')
+    return text
+
+
+def _check_archive(archive: zipfile.ZipFile, source: Path) -> None:
+    for name in archive.namelist():
+        if inside("", name) is None:
+            raise BadInput(
+                f"{name} in {source} leaves the source. Zip it again from its own folder."
+            )
+    unpacked = sum(entry.file_size for entry in archive.infolist())
+    if unpacked > max(MAX_ZIP_RATIO * source.stat().st_size, HARMLESS_UNPACKED_BYTES):
+        raise BadInput(
+            f"{source} unpacks to {unpacked / 1e6:,.0f} MB, over {MAX_ZIP_RATIO} times its size. "
+            "If you trust it, unpack it and use the folder."
         )
 
 

@@ -46,5 +46,5 @@ def list_synthetic(path: Path) -> Listing:
             seed = [settings.seed, _SHOT_STREAM, number, camera, shot]
             name = f"{split}/person{number:04d}-camera{camera + 1}-{shot}.jpg"
             read = partial(photograph, person, cameras[camera], seed)
-            samples.append(Sample(name, split, identity, str(camera + 1), read))
-    return Listing("synthetic", samples)
+            samples.append(Sample(name, read, identity, split, str(camera + 1)))
+    return Listing(samples)

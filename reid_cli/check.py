@@ -1,0 +1,66 @@
+"""`reid check`."""
+
+import json
+from contextlib import chdir
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
+
+from reid_cli.options import AsJson, Assignments
+from reid_cli.workspace import workspace_params
+
+if TYPE_CHECKING:
+    from reid_core.data.preparation.survey import Survey
+
+
+def check(
+    source: Annotated[str, Argument(help="A folder, zip, manifest or s3:// address.")],
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a dataset holds and what is wrong with it. Writes nothing."""
+    from reid_core.data.preparation.wording import findings, refusal
+
+    survey = _survey(source, assignments or [])
+    if as_json:
+        print(json.dumps(_as_json(survey), indent=2))
+    else:
+        for line in findings(survey):
+            print(line, flush=True)
+    if survey.problems:
+        raise refusal(survey)
+    if not as_json:
+        print("No problems.")
+
+
+def _survey(source: str, assignments: list[str]) -> "Survey":
+    from reid_core.config.data import DataSettings
+    from reid_core.config.overrides import anchor_paths, apply_overrides, parse_overrides
+    from reid_core.config.train import TrainSettings
+    from reid_core.data.preparation.loading import Spool
+    from reid_core.data.preparation.survey import survey_source
+
+    workspace, current = workspace_params()
+    overrides = anchor_paths(parse_overrides(assignments) | {"data.source": source}, workspace)
+    with chdir(workspace):
+        params = apply_overrides(current, overrides)
+        settings = DataSettings.parse(params["data"], "data")
+        gap, workers = params["evaluate"]["min_frame_gap"], params["runtime"]["workers"]
+        survey = survey_source(settings, gap, workers, Spool(None), scratch=None)
+    train = TrainSettings.parse(params["train"], "train")
+    people = survey.description()["splits"]["train"]["identities"]
+    if survey.layout and train.epochs and people < train.identities_per_batch:
+        survey.notes.append(
+            f"A batch needs {train.identities_per_batch} identities, and training has {people}. "
+            "Lower train.identities_per_batch, or set train.epochs to 0 to score a model as it is."
+        )
+    return survey
+
+
+def _as_json(survey: "Survey") -> dict[str, Any]:
+    scorable = survey.protocol.scorable if survey.protocol else 0
+    return survey.description() | {
+        "protocol": survey.protocol.description() if survey.protocol else None,
+        "queries": {"scored": scorable, "skipped": len(survey.splits["query"]) - scorable},
+        "problems": survey.problems,
+    }

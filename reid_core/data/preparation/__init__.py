@@ -1,0 +1,1 @@
+"""From a listed source to the prepared dataset: reading, splitting, checking, writing."""

@@ -1,0 +1,96 @@
+"""Reading each sample once: does it decode, and what is its hash."""
+
+import hashlib
+import os
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import IO
+
+import pyarrow as pa
+
+from reid_core.data.dataset import LABEL_SCHEMA
+from reid_core.data.images import UnreadableImage
+from reid_core.data.preparation.verifying import Verify, verifier
+from reid_core.data.sources.samples import LeftOut, Sample
+from reid_core.progress import Progress
+
+IMAGES_PER_TASK = 64
+BYTES_HELD_PER_THREAD = 8 * 2**20
+SAMPLE_COLUMNS = ("path", "split", "identity", "camera", "tracklet", "frame", "sequence")
+LOADED_SCHEMA = pa.schema(
+    [*LABEL_SCHEMA, ("sequence", pa.string()), ("offset", pa.int64()), ("size", pa.int64())]
+)
+
+
+class Spool:
+    """Holds the images' bytes on disk until their splits are known. Without a file, drops them."""
+
+    def __init__(self, file: IO[bytes] | None) -> None:
+        self._file, self._lock, self._end = file, threading.Lock(), 0
+
+    def add(self, content: bytes) -> int:
+        with self._lock:
+            offset, self._end = self._end, self._end + len(content)
+            if self._file:
+                self._file.write(content)
+        return offset
+
+    def read(self, offset: int, size: int) -> bytes:
+        assert self._file
+        self._file.flush()
+        return os.pread(self._file.fileno(), size, offset)
+
+
+@dataclass
+class Loaded:
+    table: pa.Table = field(default_factory=LOADED_SCHEMA.empty_table)
+    unreadable: dict[str, str] = field(default_factory=dict)  # from path to cause
+    dropped: Counter[str] = field(default_factory=Counter)
+
+
+def load_samples(samples: list[Sample], spool: Spool, processes: int, threads: int) -> Loaded:
+    """The table is in the order of the paths, however the source lists them."""
+    samples = sorted(samples, key=lambda sample: (sample.path, sample.split or ""))
+    tasks = [samples[at : at + IMAGES_PER_TASK] for at in range(0, len(samples), IMAGES_PER_TASK)]
+    whole, tables = Loaded(), [LOADED_SCHEMA.empty_table()]
+    with verifier(len(samples), processes) as verify, Progress("read", len(samples)) as progress:
+        pool = ThreadPoolExecutor(threads)
+        try:
+            parts = pool.map(partial(_load, spool, verify), tasks)
+            for task, part in zip(tasks, parts, strict=True):
+                tables.append(part.table)
+                whole.unreadable |= part.unreadable
+                whole.dropped += part.dropped
+                progress.advance(len(task))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    whole.table = pa.concat_tables(tables).combine_chunks()
+    whole.unreadable = dict(sorted(whole.unreadable.items()))
+    return whole
+
+
+def _load(spool: Spool, verify: Verify, samples: list[Sample]) -> Loaded:
+    loaded, rows = Loaded(), []
+    held: list[tuple[Sample, bytes]] = []
+    for number, sample in enumerate(samples, 1):
+        try:
+            held.append((sample, sample.read()))
+        except LeftOut as reason:
+            loaded.dropped[str(reason)] += 1
+        except (OSError, UnreadableImage) as error:
+            loaded.unreadable[sample.path] = getattr(error, "strerror", None) or str(error)
+        if number < len(samples) and sum(len(own) for _, own in held) < BYTES_HELD_PER_THREAD:
+            continue
+        for (done, content), fault in zip(held, verify([own for _, own in held]), strict=True):
+            if fault:
+                loaded.unreadable[done.path] = fault
+            else:
+                row = {column: getattr(done, column) for column in SAMPLE_COLUMNS}
+                row["content_hash"] = hashlib.sha256(content).hexdigest()
+                rows.append(row | {"offset": spool.add(content), "size": len(content)})
+        held.clear()
+    loaded.table = pa.Table.from_pylist(rows, LOADED_SCHEMA)
+    return loaded

@@ -1,0 +1,76 @@
+"""Giving a split to each image that has none.
+
+A person's side follows from a hash of the seed and their name alone, so adding people later moves
+nobody across the line.
+"""
+
+import hashlib
+from collections import defaultdict
+
+import pyarrow as pa
+
+from reid_core.config.data import DataSettings
+from reid_core.retrieval.protocol import Protocol
+
+
+def assign_splits(table: pa.Table, settings: DataSettings) -> pa.Table:
+    """Every row ends in train, val, query or gallery."""
+    splits, people = table["split"].to_pylist(), table["identity"].to_pylist()
+    if not any(splits):
+        sequences = table["sequence"].to_pylist()
+        by_sequence = len(set(sequences)) > 1
+        groups = sequences if by_sequence else people
+        tested = _tested_groups(set(groups), settings, keep_both_sides=by_sequence)
+        splits = ["test" if group in tested else "train" for group in groups]
+    trained = {person for person, split in zip(people, splits, strict=True) if split == "train"}
+    held_out = {name for name in trained if _draw(settings, "val", name) < settings.val_fraction}
+    has_queries = "query" in splits
+    test_rows = [row for row, split in enumerate(splits) if split == "test"]
+    queries = set() if has_queries or not test_rows else _queries(table, test_rows, settings)
+    for row, split in enumerate(splits):
+        if split == "test":
+            splits[row] = "query" if row in queries else "gallery"
+        elif split == "train" and people[row] in held_out:
+            splits[row] = "val"
+    position = table.column_names.index("split")
+    return table.set_column(position, "split", pa.array(splits, pa.string()))
+
+
+def _draw(settings: DataSettings, purpose: str, name: str) -> float:
+    digest = hashlib.sha256(f"{settings.seed}/{purpose}/{name}".encode()).digest()
+    return (int.from_bytes(digest[:8]) >> 11) / 2**53
+
+
+def _tested_groups(groups: set[str], settings: DataSettings, keep_both_sides: bool) -> set[str]:
+    draws = {group: _draw(settings, "test", group) for group in groups}
+    tested = {group for group, draw in draws.items() if draw < settings.test_fraction}
+    if keep_both_sides and settings.test_fraction < 1:  # a few sequences often all fall on one
+        tested.add(min(draws, key=draws.__getitem__))
+        tested.discard(max(draws, key=draws.__getitem__))
+    return tested
+
+
+def _queries(table: pa.Table, rows: list[int], settings: DataSettings) -> set[int]:
+    """One for each camera, or else tracklet, of a person, as long as every query keeps a match."""
+    test = table.take(rows)
+    # The least gap, so that evaluate.min_frame_gap changes no split and retrains nothing.
+    protocol = Protocol(test, None, min_frame_gap=1)
+    views = test["camera" if protocol.is_cross_camera else "tracklet"].to_pylist()
+    frames, paths = test["frame"].to_pylist(), test["path"].to_pylist()
+    candidates: defaultdict[str, dict[str | None, int]] = defaultdict(dict)
+    people = test["identity"].to_pylist()
+    # A track's first frame has the farthest matches.
+    order = sorted(
+        range(len(test)), key=lambda i: (frames[i] or 0, _draw(settings, "query", paths[i]))
+    )
+    for index in order:
+        candidates[people[index]].setdefault(views[index], index)
+    queries: set[int] = set()
+    for by_view in candidates.values():
+        matches: dict[int, set[int]] = {}
+        for index in by_view.values():
+            trial = matches | {index: set(protocol.judge(index)[0].tolist())}
+            if all(own - trial.keys() for own in trial.values()):
+                matches = trial
+        queries.update(rows[index] for index in matches)
+    return queries

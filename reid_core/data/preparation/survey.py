@@ -1,0 +1,152 @@
+"""All that is known of a source once it is read. prepare and `reid check` share it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reid_core.config.data import DataSettings
+from reid_core.data.dataset import SPLITS
+from reid_core.data.images import worker_count
+from reid_core.data.preparation.benchmarks import benchmark_name
+from reid_core.data.preparation.leaks import find_leaks
+from reid_core.data.preparation.loading import LOADED_SCHEMA, Spool, load_samples
+from reid_core.data.preparation.splitting import assign_splits
+from reid_core.data.sources.location import DOWNLOAD_THREADS, is_s3
+from reid_core.data.sources.recognise import open_listing
+from reid_core.data.sources.samples import Listing
+from reid_core.errors import BadInput
+from reid_core.retrieval.protocol import Protocol
+
+
+@dataclass
+class Survey:
+    layout: str | None = None
+    benchmark: str | None = None
+    splits: dict[str, pa.Table] = field(
+        default_factory=lambda: dict.fromkeys(SPLITS, LOADED_SCHEMA.empty_table())
+    )
+    dropped: dict[str, int] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # unreadable, from path to cause
+    protocol: Protocol | None = None
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def description(self) -> dict[str, Any]:
+        return {
+            "layout": self.layout,
+            "benchmark": self.benchmark,
+            "splits": {
+                name: _counts(table)
+                for name, table in self.splits.items()
+                if len(table) or name != "val"
+            },
+            "dropped": self.dropped,
+            "skipped": self.skipped,
+            "notes": self.notes,
+        }
+
+
+def survey_source(
+    settings: DataSettings,
+    min_frame_gap: int,
+    workers: int | None,
+    spool: Spool,
+    scratch: Path | None,
+) -> Survey:
+    """Problems are gathered, not raised, so that all can be mended at once."""
+    processes = worker_count(workers)
+    threads = DOWNLOAD_THREADS if is_s3(settings.source) else 2 * processes
+    try:
+        with open_listing(settings, scratch) as (layout, listing, remarks):
+            _refuse_names_that_are_not_text(listing)
+            loaded = load_samples(listing.samples, spool, processes, threads)
+    except BadInput as error:
+        return Survey(problems=[str(error)])
+    survey = Survey(layout, benchmark_name(layout, listing.samples), notes=remarks)
+    survey.problems += listing.problems
+    survey.dropped = dict(sorted((listing.dropped + loaded.dropped).items()))
+    if settings.skip_unreadable:
+        survey.skipped = loaded.unreadable
+    else:
+        survey.problems += [
+            f"{path} cannot be read: {why}" for path, why in loaded.unreadable.items()
+        ]
+        if loaded.unreadable:
+            survey.notes.append("Replace unreadable images, or set data.skip_unreadable to true.")
+    table = loaded.table
+    partly = [name for name in ("split", "camera") if 0 < table[name].null_count < len(table)]
+    for name in partly:
+        example = table.filter(table[name].is_null())["path"][0]
+        survey.problems.append(
+            f"{table[name].null_count:,} images, such as {example}, have no {name}, though "
+            f"others do. Give every image a {name}, or none."
+        )
+    if not len(table):
+        survey.problems.append(f"No usable image is left in {settings.source}.")
+    elif "split" not in partly:
+        was_unsplit = bool(table["split"].null_count)
+        table = assign_splits(table, settings)
+        survey.splits = {name: table.filter(pc.field("split") == name) for name in SPLITS}
+        _check_leaks(survey)
+        _check_test_set(survey, min_frame_gap, was_unsplit)
+        _check_validation_set(survey, settings)
+    return survey
+
+
+def _refuse_names_that_are_not_text(listing: Listing) -> None:
+    for sample in listing.samples:
+        try:
+            sample.path.encode()
+        except UnicodeEncodeError:
+            raise BadInput(f"The name {sample.path!a} is not UTF-8 text. Rename it.") from None
+
+
+def _check_leaks(survey: Survey) -> None:
+    for leak in find_leaks(survey.splits):
+        if survey.benchmark:
+            survey.notes.append(f"{survey.benchmark} runs as published, though {leak}")
+        else:
+            survey.problems.append(f"{leak}. The score would be false: keep each on one side.")
+
+
+def _check_test_set(survey: Survey, min_frame_gap: int, was_unsplit: bool) -> None:
+    query, gallery = survey.splits["query"], survey.splits["gallery"]
+    if not len(gallery):
+        advice = "Raise data.test_fraction, or change data.seed" if was_unsplit else "Add some"
+        survey.problems.append(f"No query can be scored: there are no gallery images. {advice}.")
+        return
+    # Where no query could be chosen, the gallery among itself shows why.
+    protocol = Protocol(query, gallery, min_frame_gap) if len(query) else Protocol(gallery, None)
+    if not protocol.scorable:
+        survey.problems.append(protocol.why_nothing_scores())
+    elif not len(query):
+        survey.problems.append("No query can be scored: there are no query images. Add some.")
+    else:
+        survey.protocol = protocol
+    if len(gallery["identity"].unique()) == 1:
+        survey.notes.append("The gallery holds one person, so every score will be 100. Add people.")
+
+
+def _check_validation_set(survey: Survey, settings: DataSettings) -> None:
+    val = survey.splits["val"]
+    if (len(val) or settings.val_fraction) and not Protocol(val, None).scorable:
+        survey.problems.append(
+            f"None of the {len(val):,} validation images has a match among the others. "
+            "Raise data.val_fraction, or go without a validation split."
+        )
+
+
+def _counts(table: pa.Table) -> dict[str, Any]:
+    sizes = table["identity"].drop_null().value_counts().field("counts").to_numpy()
+    spread = np.percentile(sizes, [0, 50, 100], method="lower").tolist() if len(sizes) else [0] * 3
+    return {
+        "images": len(table),
+        "identities": len(sizes),
+        "cameras": len(table["camera"].drop_null().unique()),
+        "distractors": table["identity"].null_count,
+        "images_per_identity": dict(zip(("min", "median", "max"), spread, strict=True)),
+    }

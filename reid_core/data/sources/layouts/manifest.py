@@ -1,0 +1,78 @@
+"""A table, CSV or Parquet, with a row for each image."""
+
+import os
+import posixpath
+from functools import partial
+from pathlib import Path
+
+from reid_core.config.data import MANIFEST_SUFFIXES
+from reid_core.data.sources.files import inside
+from reid_core.data.sources.labelled import labelled_sample
+from reid_core.data.sources.manifest_table import NoHeader, read_rows
+from reid_core.data.sources.samples import Found, Listing, Sample, Source, composed
+from reid_core.errors import BadInput
+
+
+def find(source: Source) -> list[Found]:
+    if named := source.settings.manifest:
+        name = inside("", named)
+        if name is None or name not in source.files:
+            raise BadInput(
+                f"data.manifest is {named}, which is no file within {source.settings.source}. "
+                "Give its path from there."
+            )
+        return [Found(name, partial(_read, source, name))]
+    found = []
+    for name in sorted(source.files):
+        if name.lower().endswith((".xlsx", ".xls", ".ods")):
+            source.near_misses.append(f"{name} is not read. To use it, save it as CSV UTF-8.")
+        elif name.lower().endswith(MANIFEST_SUFFIXES) and _may_be_one(source, name):
+            found.append(Found(name, partial(_read, source, name)))
+    return found
+
+
+def _may_be_one(source: Source, name: str) -> bool:
+    try:
+        next(read_rows(source.files, name), None)
+    except NoHeader as error:
+        source.near_misses.append(str(error))
+        return False
+    except BadInput:  # passing over it would hide the cause, which reading it will name
+        pass
+    return True
+
+
+def _read(source: Source, name: str) -> Listing:
+    listing = Listing()
+    seen: dict[tuple[str, str | None], Sample] = {}
+    for place, cells in read_rows(source.files, name):
+        try:
+            path = _path(source, posixpath.dirname(name), cells)
+            sample = labelled_sample(path, source.reader(path, listing), cells)
+        except ValueError as error:
+            listing.problems.append(f"{name}, {place}: {error}")
+            continue
+        earlier = seen.setdefault((path, sample.split), sample)
+        if earlier is sample:
+            listing.samples.append(sample)
+        elif earlier == sample:
+            listing.dropped["repeated rows"] += 1
+        else:
+            listing.problems.append(f"{name}, {place}: {path} has other labels above. Keep one.")
+    return listing
+
+
+def _path(source: Source, folder: str, cells: dict[str, str]) -> str:
+    if cells.get("surplus"):
+        raise ValueError("it has more cells than the header. Quote a cell that holds a separator.")
+    given = composed(cells.get("path", "").strip())
+    if not given:
+        raise ValueError("it has no path.")
+    if os.path.isabs(given):
+        real, top = Path(given).parent.resolve(), Path(source.settings.source).resolve()
+        if real.is_relative_to(top):
+            return (real.relative_to(top) / Path(given).name).as_posix()
+    path = inside(folder, given)
+    if path is None:
+        raise ValueError(f"{given} leaves the source. Give paths from the manifest's folder.")
+    return path

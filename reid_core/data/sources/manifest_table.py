@@ -1,0 +1,81 @@
+"""A manifest's rows as text, however a spreadsheet has saved them."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from reid_core.data.label_columns import as_text, check_lookalikes
+from reid_core.data.sources.files import Files, read_text
+from reid_core.data.sources.labelled import LABELS
+from reid_core.errors import BadInput
+
+COLUMNS = ("path", *LABELS)
+NEEDED = {"path", "identity"}
+SEPARATORS = ",;\t|"
+ROWS_SEARCHED_FOR_THE_HEADER = 30
+
+# Where the row is, for messages, and its cells by column.
+Rows = Iterator[tuple[str, dict[str, str]]]
+
+
+class NoHeader(BadInput):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} is no manifest: it needs columns called path and identity.")
+
+
+def read_rows(files: Files, name: str) -> Rows:
+    try:
+        if name.lower().endswith(".parquet"):
+            yield from _parquet_rows(files[name](), name)
+        else:
+            yield from _csv_rows(read_text(files, name), name)
+    except (OSError, csv.Error, pa.ArrowException) as error:
+        raise BadInput(f"{name} cannot be read ({error}). Save it again.") from error
+
+
+def _plain(header: Sequence[str]) -> list[str]:
+    return ["".join(cell.lower().split()) for cell in header]
+
+
+def _positions(header: Sequence[str], name: str) -> dict[str, int]:
+    columns = _plain(header)
+    check_lookalikes(columns, ("camera", "tracklet", "split"), name)
+    for twice in (column for column in COLUMNS if columns.count(column) > 1):
+        raise BadInput(f"{name} has two columns called {twice}. Remove one.")
+    return {column: columns.index(column) for column in COLUMNS if column in columns}
+
+
+def _csv_rows(text: str, name: str) -> Rows:
+    for separator in SEPARATORS:
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        top = islice(rows, ROWS_SEARCHED_FOR_THE_HEADER)
+        if header := next((row for row in top if set(_plain(row)) >= NEEDED), None):
+            break
+    else:
+        raise NoHeader(name)
+    positions = _positions(header, name)
+    for row in rows:
+        if row != header and "".join(row).strip():
+            cells = {column: row[at] for column, at in positions.items() if at < len(row)}
+            if any("\n" in cell.strip() for cell in cells.values()):
+                raise BadInput(
+                    f"{name}, line {rows.line_num}, ends a cell of many lines. Check its quotes."
+                )
+            yield f"line {rows.line_num}", cells | {"surplus": "".join(row[len(header) :]).strip()}
+
+
+def _parquet_rows(content: bytes, name: str) -> Rows:
+    file = pq.ParquetFile(io.BytesIO(content))
+    header = file.schema_arrow.names
+    if not set(_plain(header)) >= NEEDED:
+        raise NoHeader(name)
+    stored = {column: header[at] for column, at in _positions(header, name).items()}
+    table = file.read(list(stored.values()))
+    columns = [as_text(table, own, name).fill_null("").to_pylist() for own in stored.values()]
+    for number, row in enumerate(zip(*columns, strict=True)):
+        if any(row):
+            yield f"row {number}", dict(zip(stored, row, strict=True))

@@ -1,0 +1,48 @@
+"""Where training starts: a model of ours, backbone weights, or at random."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from torch import Tensor
+
+from reid_core.config.model import ModelSettings
+from reid_core.errors import BadInput
+from reid_core.models.network import Network
+from reid_core.models.pretrained import starting_weights, weights_fingerprint
+from reid_core.models.store import load_model
+
+
+@dataclass(frozen=True)
+class Start:
+    backbone: dict[str, Tensor] | None = None
+    whole_network: dict[str, Tensor] | None = None
+
+    @classmethod
+    def load(cls, settings: ModelSettings, will_train: bool) -> Self:
+        folder = Path(settings.init_from)
+        if (folder.parent / "model.json").exists() and folder.name.startswith("model."):
+            raise BadInput(f"{folder} is part of a model. Set model.init_from to {folder.parent}.")
+        if not folder.is_dir():
+            return cls(backbone=starting_weights(settings))
+        network, _ = load_model(folder)
+        stored = network.architecture
+        # The same tensors fit any stride and size. Training may adapt them; scoring would not.
+        fixed = ["branches", *([] if will_train else ["last_stride", "height", "width"])]
+        differing = [name for name in fixed if getattr(stored, name) != getattr(settings, name)]
+        if stored.backbone.partition(".")[0] != settings.backbone.partition(".")[0]:
+            differing.insert(0, "backbone")
+        if differing:
+            needed = ", ".join(f"model.{name} to {getattr(stored, name)}" for name in differing)
+            raise BadInput(f"The model in {folder} does not fit these params. Set {needed}.")
+        return cls(whole_network=network.state_dict())
+
+    def network(self, settings: ModelSettings) -> Network:
+        network = Network(settings, self.backbone)
+        if self.whole_network:
+            network.load_state_dict(self.whole_network)
+        return network
+
+    def fingerprint(self) -> str | None:
+        weights = self.whole_network or self.backbone
+        return weights_fingerprint(weights) if weights else None

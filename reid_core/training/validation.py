@@ -1,0 +1,33 @@
+"""mAP on held-out training identities, while training runs. The test split is never seen here."""
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from reid_core.evaluation.scores import Scores
+from reid_core.models.compute import Compute
+from reid_core.models.network import Network
+from reid_core.retrieval.distances import Points
+from reid_core.retrieval.protocol import Protocol
+from reid_core.retrieval.ranking import rank
+from reid_core.training.image_bank import ImageBank
+
+BATCH_SIZE = 64
+
+
+class Validation:
+    def __init__(self, labels: pa.Table, images: ImageBank, block_size: int) -> None:
+        self._count, self._images, self._block_size = len(labels), images, block_size
+        self._protocol = Protocol(labels, None)
+
+    def mean_average_precision(self, network: Network, compute: Compute) -> float:
+        batches = np.array_split(np.arange(self._count), range(BATCH_SIZE, self._count, BATCH_SIZE))
+        network.eval()
+        with torch.no_grad(), compute.autocast():
+            vectors = torch.cat([network.describe(self._images(rows))[0] for rows in batches])
+        network.train()
+        if not vectors.isfinite().all():
+            return 0.0
+        points = Points(vectors.cpu().numpy(), self._count, normalize=False)
+        ranking = rank(points, self._protocol, None, self._block_size)["plain"]
+        return Scores.of(ranking).summary()["mAP"]
