@@ -94,7 +94,11 @@ stages:
       - reid_core/models/__init__.py
       - reid_core/models/backbone.py
       - reid_core/models/compute.py
+      - reid_core/models/drop_path.py
+      - reid_core/models/extra
+      - reid_core/models/families.py
       - reid_core/models/network.py
+      - reid_core/models/non_local.py
       - reid_core/models/store.py
       - reid_core/progress.py
       - reid_core/storage
@@ -149,11 +153,16 @@ stages:
       - reid_core/errors.py
       - reid_core/evaluation/__init__.py
       - reid_core/evaluation/labels.py
+      - reid_core/evaluation/roc.py
       - reid_core/evaluation/scores.py
+      - reid_core/evaluation/spreadsheet.py
       - reid_core/evaluation/summary.py
       - reid_core/evaluation/tables.py
       - reid_core/progress.py
       - reid_core/retrieval/__init__.py
+      - reid_core/retrieval/comparison.py
+      - reid_core/retrieval/distances.py
+      - reid_core/retrieval/protocol.py
       - reid_core/retrieval/rankings_file.py
       - reid_core/storage
     params: [evaluate]
@@ -161,6 +170,7 @@ stages:
       - metrics/eval.json: {cache: false}
     plots:
       - metrics/cmc.csv: {cache: false, x: rank, y: plain, title: CMC}
+      - metrics/roc.csv: {cache: false, x: fpr, y: tpr, title: ROC}
       - metrics/queries.csv: {cache: false, x: plain_ap, y: reranked_ap, template: scatter, title: AP of each query}
 
   report:

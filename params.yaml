@@ -10,6 +10,8 @@ data:
   # Labels in file names, like "{camera}_{identity}_*.jpg".
   pattern: null
   skip_unreadable: false
+  # Use only this share of the people, for a quick run.
+  identity_fraction: 1.0
   # Where the source gives no split: the share of identities, or sequences, kept for the test.
   test_fraction: 0.3
   # The share of training identities held out for validation.
@@ -21,7 +23,7 @@ data:
   frame_step: 1
 
 model:
-  # A timm ConvNeXt, ConvNeXt V2 or ResNet.
+  # A timm name, or resnet50_ibn_a, moganet_tiny or hornet_tiny_gf.
   backbone: test_resnet
   branches: 2
   height: 64
@@ -29,6 +31,9 @@ model:
   last_stride: 1
   gem_p: 3.0
   gem_learnable: true
+  # AGW's non-local blocks, for ResNets. The published figures come from an inner width of 1.
+  non_local: false
+  non_local_width: 1
   # A model folder or a file of backbone weights to start from; inputs/no-local-weights for none.
   init_from: inputs/no-local-weights
   # Without those: download timm's weights (true), or start at random (false).
@@ -49,9 +54,15 @@ loss:
   # Cross-entropy on each branch. The smoothing also holds in the module below.
   cross_entropy: 0.0
   label_smoothing: 0.1
-  # The Integration Training Module, and lambda 1.
+  # Focal Tversky on each branch. Its shape also holds in the module below.
+  focal_tversky: 0.0
+  tversky_alpha: 0.7
+  tversky_beta: 0.3
+  tversky_gamma: 0.75
+  # The Integration Training Module, lambda 1, and focal Tversky on its logits.
   itm: true
   itm_cross_entropy: 0.05
+  itm_focal_tversky: 0.0
 
 train:
   # 0 scores the network as it starts.
@@ -68,6 +79,8 @@ train:
   schedule: cosine
   warmup: 0.08333333
   decay_at: [0.33333333, 0.58333333]
+  # From x0.1: in ten stairs, or linear.
+  warmup_shape: stairs
   # flip and erase are probabilities; pad is in pixels at a height of 256.
   flip: 0.5
   pad: 10
@@ -92,6 +105,8 @@ evaluate:
   max_rank: 50
   # With one camera, and one track of a person: how many frames away a match must lie.
   min_frame_gap: 30
+  # mean, as in both papers, or the Market-1501 authors' trapezoid.
+  ap: mean
 
 report:
   # How many queries to show, and the seed that picks them.

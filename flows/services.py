@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import dotenv
@@ -21,11 +22,16 @@ HOME = Path(".prefect")
 START_SECONDS = 180
 
 
-def serve_workspace(root: Path, port: int, on_ready: Callable[[str], None]) -> None:
-    """Serve until interrupted; `on_ready` gets the UI's address."""
-    _check_port(port)
-    address, home = f"http://{HOST}:{port}", root / HOME
-    home.mkdir(exist_ok=True)
+@dataclass(frozen=True)
+class Server:
+    address: str
+    environment: dict[str, str]  # for its clients
+    services: dict[str, "subprocess.Popen[bytes]"]
+
+
+@contextmanager
+def prefect_server(home: Path, port: int) -> Iterator[Server]:
+    address = f"http://{HOST}:{port}"
     environment = {
         "PREFECT_HOME": str(home),
         "PREFECT_API_URL": f"{address}/api",
@@ -36,26 +42,39 @@ def serve_workspace(root: Path, port: int, on_ready: Callable[[str], None]) -> N
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
     }
+    start = ["prefect", "server", "start", "--host", HOST, "--port", str(port)]
+    with (
+        (home / "server.log").open("wb") as log,
+        tethered(start, home, environment, log, signal.SIGTERM) as process,
+    ):
+        services = {f"The Prefect server (see {log.name})": process}
+        _wait_for(f"{address}/api/health", services)
+        yield Server(address, environment, services)
+
+
+def serve_workspace(root: Path, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve until interrupted; `on_ready` gets the UI's address."""
+    _check_port(port)
+    (root / HOME).mkdir(exist_ok=True)
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(home / "up.lock", blocking=False))
+            stack.enter_context(FileLock(root / HOME / "up.lock", blocking=False))
         except Timeout:
-            raise BadInput(
-                "`reid up` is already running in this workspace. Use that one."
-            ) from None
-        log = stack.enter_context((home / "server.log").open("wb"))
-        start = ["prefect", "server", "start", "--host", HOST, "--port", str(port)]
-        server = stack.enter_context(tethered(start, root, environment, log, signal.SIGTERM))
-        services = {f"The Prefect server (see {log.name})": server}
-        _wait_for(f"{address}/api/health", services)
-        runner = tethered(["flows.serve"], root, environment, None, signal.SIGTERM)
-        services["The runner"] = stack.enter_context(runner)
-        _wait_for(f"{address}/api/deployments/name/{DEPLOYMENT}", services)
-        stack.enter_context(_announced(root / ".env", environment["PREFECT_API_URL"]))
-        on_ready(address)
+            raise BadInput("`reid up` is already running in this workspace. Use that.") from None
+        server = stack.enter_context(prefect_server(root / HOME, port))
+        runner = tethered(["flows.serve"], root, server.environment, None, signal.SIGTERM)
+        services = server.services | {"The runner": stack.enter_context(runner)}
+        _wait_for(f"{server.address}/api/deployments/name/{DEPLOYMENT}", services)
+        stack.enter_context(_announced(root / ".env", server.environment["PREFECT_API_URL"]))
+        on_ready(server.address)
         while True:
             _check_running(services)
             time.sleep(0.5)
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as listener:
+        return int(listener.getsockname()[1])
 
 
 def _check_port(port: int) -> None:

@@ -2,28 +2,29 @@
 
 import json
 import shutil
+from pathlib import Path
 
-from flows.pipeline import Pipeline
+from flows.markdown import markdown_table
+from flows.pipeline import Pipeline, StageSpec
 from reid_core.evaluation.labels import metrics_table, queries_sentence
 from tasks.stage import paths
 
 
-def summarize_run(pipeline: Pipeline, reached: list[str], run_name: str, origin: str) -> str:
-    """Markdown. Results of stages that were not `reached` belong to an earlier run."""
-    parts = []
+def kept_report(workspace: Pipeline, name: str) -> Path:
+    """Beside the cache, since a worktree is removed and a workspace's report is overwritten."""
+    return workspace.cache.parent / "reid-reports" / f"{name}.html"
+
+
+def summarize_run(root: Path, finished: list[StageSpec], origin: str, report: Path) -> str:
+    """Markdown. The results of stages that are not among `finished` belong to an earlier run."""
+    reached = [stage.name for stage in finished]
     if "evaluate" in reached:
-        metrics = json.loads((pipeline.root / paths.METRICS).read_bytes())
-        header, *rows = metrics_table(metrics)
-        rule = ["---", *["---:"] * (len(header) - 1)]
-        parts.append("\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows]))
-        parts.append(queries_sentence(metrics))
+        metrics = json.loads((root / paths.METRICS).read_bytes())
+        parts = [markdown_table(metrics_table(metrics)), queries_sentence(metrics), origin]
     else:
-        parts.append(f"Stopped after `{reached[-1]}`.")
-    parts.append(origin)
+        parts = [f"Stopped after `{reached[-1]}`.", origin]
     if "report" in reached:
-        # Beside the cache, since a worktree is removed and a workspace's report is overwritten.
-        kept = pipeline.cache.parent / "reid-reports" / f"{run_name}.html"
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(pipeline.root / paths.REPORT / "index.html", kept)
-        parts.append(f"[Report]({kept.as_uri()}), on the machine that ran this: `{kept}`")
+        report.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(root / paths.REPORT / "index.html", report)
+        parts.append(f"[Report]({report.as_uri()}), on the machine that ran this: `{report}`")
     return "\n\n".join(parts)

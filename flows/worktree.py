@@ -11,6 +11,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from dvc.config import Config
@@ -18,60 +19,33 @@ from filelock import FileLock, Timeout
 from ruamel.yaml import YAML
 
 from flows.pipeline import Pipeline, StageSpec
-from flows.repository import GitFailed, Repository
+from flows.repository import Repository
+from flows.snapshots import Snapshot
 from reid_core.config.overrides import PATH_KEYS
 from reid_core.config.params import Params
 from reid_core.config.yaml_file import read_yaml
 from reid_core.data.sources.location import is_s3
-from reid_core.errors import BadInput
 from tasks.stage import paths
 
 WORKTREES = Path(".dvc/tmp/reid-runs")
-CODE_FOLDERS = ("reid_core", "tasks", "flows")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    ref: str
+    stages: list[StageSpec]
 
 
 class Worktree:
-    def __init__(self, workspace: Pipeline, scratch: Path) -> None:
+    def __init__(self, workspace: Pipeline, snapshot: Snapshot, scratch: Path) -> None:
         self._workspace, self._repository = workspace, Repository(workspace.root)
+        self._baseline = snapshot.baseline
         self.root = scratch / "tree"
         self._index = {"GIT_INDEX_FILE": str(scratch / "index")}
         # DVC would leave a folder in its machine-wide cache for every worktree.
         self.environment = {"DVC_SITE_CACHE_DIR": str(scratch / "site-cache")}
-        head = self._repository.head()
-        if head is None or not (workspace.root / ".git").exists():
-            raise BadInput(
-                f"An experiment starts from a commit, and {workspace.root} is not the top of a "
-                "git repository that has one. Run `git init` and commit, or use `reid init`."
-            )
-        self.baseline = head
-
-    def copy_workspace(self) -> None:
-        """Tracked files as they are now, and new code. Other files may be secrets or datasets."""
-        self._git("read-tree", self._repository.git("write-tree"))
-        self._git("add", "--update")
-        wanted = [*CODE_FOLDERS, str(paths.LOCK)]
-        new = self._git("ls-files", "-z", "--others", "--exclude-standard", "--", *wanted)
-        if new:
-            self._git("add", "--", *new.rstrip("\0").split("\0"))
-        self._check_out()
-
-    def copy_experiment(self, name: str, remote: str | None) -> None:
-        if not re.fullmatch(r"\w[\w.-]*", name):
-            raise BadInput(f"{name!r} is not an experiment's name. `dvc exp list` shows them.")
-        pattern = f"refs/exps/*/*/{name}"
-        if remote:
-            for found in self._git("ls-remote", remote, pattern).splitlines():
-                self._git(
-                    "fetch", "--no-write-fetch-head", remote, "+{1}:{1}".format(*found.split())
-                )
-        refs = self._git("for-each-ref", "--format=%(refname)", pattern).split()
-        if len(refs) != 1:
-            raise BadInput(
-                f"{len(refs)} experiments are called {name}. Take the name from the log of the "
-                "run that made it, or from `dvc exp list --all-commits`."
-            )
-        self.baseline = "".join(refs[0].split("/")[2:4])
-        self._git("read-tree", refs[0])
+        self._git("read-tree", snapshot.tree)
         self._check_out()
 
     def borrow_inputs(self, params: Params) -> Params:
@@ -98,8 +72,8 @@ class Worktree:
             link.symlink_to(original)
         return path
 
-    def save(self, name: str, finished: list[StageSpec], unreached: list[StageSpec]) -> str:
-        """Commit the params and results as the experiment `name`, and return its ref."""
+    def save(self, title: str, finished: list[StageSpec], unreached: list[StageSpec]) -> Experiment:
+        """Commit the params and results as an experiment."""
         lock = read_yaml(self.root / paths.LOCK, yaml := YAML())
         for stage in unreached:  # what the baseline holds for these is not this run's
             lock["stages"].pop(stage.name, None)
@@ -109,14 +83,17 @@ class Worktree:
         results = [str(paths.PARAMS), str(paths.LOCK), *_committed_outputs(finished)]
         self._git(*git_dir, *here, "add", "--force", "--", *results)
         self._git("update-index", "--force-remove", "--", *_committed_outputs(unreached))
-        commit = self._repository.git(
-            *("commit-tree", "--no-gpg-sign", "-p", self.baseline, "-m", f"Experiment {name}"),
-            self._git("write-tree"),
-            environment=self._repository.identity(),
-        )
-        ref = f"refs/exps/{self.baseline[:2]}/{self.baseline[2:]}/{name}"
-        self._git("update-ref", ref, commit)
-        return ref
+        tree = self._git("write-tree")
+        # The same run made again is the same experiment, and another never takes its name.
+        name = re.sub(r"[^a-z0-9]+", "-", f"{title.lower()[:60]}-{tree[:6]}").lstrip("-")
+        ref = f"refs/exps/{self._baseline[:2]}/{self._baseline[2:]}/{name}"
+        if not self._git("for-each-ref", ref):
+            commit = self._repository.git(
+                *("commit-tree", "--no-gpg-sign", "-p", self._baseline, "-m", title, tree),
+                environment=self._repository.identity(),
+            )
+            self._git("update-ref", ref, commit)
+        return Experiment(name, ref, finished)
 
     def _git(self, *arguments: str) -> str:
         return self._repository.git(*arguments, environment=self._index)
@@ -136,7 +113,7 @@ def _committed_outputs(stages: Iterable[StageSpec]) -> list[str]:
 
 
 @contextmanager
-def open_worktree(workspace: Pipeline) -> Iterator[Worktree]:
+def open_worktree(workspace: Pipeline, snapshot: Snapshot) -> Iterator[Worktree]:
     home = workspace.root / WORKTREES
     home.mkdir(parents=True, exist_ok=True)
     with FileLock(home / "making.lock"):
@@ -145,9 +122,7 @@ def open_worktree(workspace: Pipeline) -> Iterator[Worktree]:
         in_use = FileLock(scratch / "in-use.lock")
         in_use.acquire()
     try:
-        yield Worktree(workspace, scratch)
-    except GitFailed as error:
-        raise BadInput(str(error)) from error
+        yield Worktree(workspace, snapshot, scratch)
     finally:
         with FileLock(home / "making.lock"):
             in_use.release()

@@ -2,6 +2,7 @@
 
 import typer
 
+from reid_cli.ablate import ablate
 from reid_cli.check import check
 from reid_cli.init import init
 from reid_cli.score import score
@@ -10,12 +11,12 @@ from reid_cli.use import use
 from reid_core.errors import exit_on_known_errors
 
 app = typer.Typer(
-    help="Person re-identification: check data, set up and serve the pipeline, score embeddings.",
+    help="Person re-identification: check data, run the pipeline and ablations, score features.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init, check, use, up, score):
+for command in (init, check, use, up, ablate, score):
     app.command()(command)
 
 

@@ -9,3 +9,4 @@ Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Override a setting, like data.seed=1."),
 ]
+Source = Annotated[str | None, Option(help="A folder, zip, manifest or s3:// address.")]

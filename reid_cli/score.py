@@ -7,8 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from reid_cli.options import AsJson
+from reid_cli.tables import print_table
 from reid_cli.workspace import workspace_params
-from reid_core.evaluation.labels import Metrics, metrics_table, queries_sentence
+from reid_core.evaluation.labels import metrics_table, queries_sentence, roc_sentence
 
 
 def score(
@@ -22,37 +23,30 @@ def score(
         float | None, Option("--lambda", help="Share of the plain distance.")
     ] = None,
     normalize: Annotated[bool, Option(help="Scale each embedding to length 1.")] = True,
+    roc: Annotated[bool, Option("--roc", help="Add true-positive rates at 1e-2 to 1e-5.")] = False,
+    trapezoid: Annotated[bool, Option("--trapezoid", help="The Market-1501 authors' AP.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Score anyone's embeddings: mAP, Rank-k and mINP.
 
     Settings that are not given come from params.yaml, or outside a workspace are the defaults.
     """
+    from reid_core.config.evaluate import EvaluateSettings
     from reid_core.config.overrides import apply_overrides
     from reid_core.config.rerank import RerankSettings
     from reid_core.evaluation.score_file import score_file
 
     options = {"k1": k1, "k2": k2, "lambda": lambda_}
     given = {f"rerank.{key}": value for key, value in options.items() if value is not None}
+    scoring = {"evaluate.ap": "trapezoid"} if trapezoid else {}
     _, current = workspace_params()
     params = apply_overrides(
-        {name: current.get(name, {}) for name in ("rerank", "evaluate")}, given
+        {name: current.get(name, {}) for name in ("rerank", "evaluate")}, given | scoring
     )
     settings = RerankSettings.parse(params["rerank"], "rerank") if rerank or given else None
-    metrics = score_file(features, settings, normalize, params["evaluate"]["min_frame_gap"])
+    metrics = score_file(features, settings, EvaluateSettings(**params["evaluate"]), normalize, roc)
     if as_json:
         print(json.dumps(metrics, indent=2))
     else:
-        _print_table(metrics)
-
-
-def _print_table(metrics: Metrics) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    (corner, *labels), *rows = metrics_table(metrics)
-    table = Table(corner, *(Column(label, justify="right") for label in labels))
-    for row in rows:
-        table.add_row(*row)
-    Console().print(table)
-    print(queries_sentence(metrics))
+        print_table(metrics_table(metrics))
+        print(queries_sentence(metrics), *roc_sentence(metrics), sep="\n")

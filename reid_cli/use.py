@@ -3,9 +3,9 @@
 from contextlib import chdir
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from reid_cli.options import Assignments
+from reid_cli.options import Assignments, Source
 from reid_cli.workspace import find_workspace
 from reid_core.errors import BadInput
 from tasks.stage.paths import PARAMS
@@ -13,7 +13,7 @@ from tasks.stage.paths import PARAMS
 
 def use(
     recipe: Annotated[str | None, Argument(help="Leave it out to list the recipes.")] = None,
-    source: Annotated[str | None, Option(help="A folder, zip, manifest or s3:// address.")] = None,
+    source: Source = None,
     assignments: Assignments = None,
 ) -> None:
     """Write a recipe into params.yaml."""
@@ -27,7 +27,10 @@ def use(
         if source or assignments:
             raise BadInput(f"Name a recipe to apply these options to: {', '.join(RECIPES)}.")
         for name, listed in RECIPES.items():
-            print(f"{name:<13}{listed.summary}")
+            print(f"{name}\n  {listed.summary}")
+            if listed.published:
+                print(f"  Published, not measured by us: {listed.published}")
+            print(f"  Pretrained weights: {listed.weights_licence}")
         return
     workspace = find_workspace()
     overrides = parse_overrides(assignments or [])

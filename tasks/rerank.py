@@ -4,7 +4,9 @@ from reid_core.config.evaluate import EvaluateSettings
 from reid_core.config.rerank import RerankSettings
 from reid_core.data.features import Features
 from reid_core.data.features_format import branch_column
+from reid_core.retrieval.comparison import Comparison
 from reid_core.retrieval.from_features import rank_features
+from reid_core.retrieval.ranking import rank
 from tasks.stage import paths
 from tasks.stage.runner import Stage, main
 
@@ -12,11 +14,12 @@ from tasks.stage.runner import Stage, main
 def rerank(stage: Stage) -> None:
     settings = stage.settings("rerank", RerankSettings)
     gap = stage.settings("evaluate", EvaluateSettings).min_frame_gap
-    features = Features(paths.FEATURES)
-    branches = {
-        f"branch{n}": branch_column(n) for n in (1, 2) if branch_column(n) in features.columns
-    }
-    rankings = rank_features(features, settings, gap, stage.runtime.block_size, also=branches)
+    comparison, block_size = Comparison(Features(paths.FEATURES), gap), stage.runtime.block_size
+    rankings = rank_features(comparison, settings, block_size)
+    for number in (1, 2):
+        if (column := branch_column(number)) in comparison.features.columns:
+            alone = rank(comparison.points(column), comparison.protocol, None, block_size)
+            rankings.lists[f"branch{number}"] = alone["plain"]
     rankings.write(stage.output(paths.RANKINGS))
 
 

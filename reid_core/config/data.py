@@ -18,6 +18,7 @@ class DataSettings(Section):
     manifest: str | None = Field(default=None, min_length=1)
     pattern: str | None = Field(default=None, min_length=1)
     skip_unreadable: bool = False
+    identity_fraction: float = Field(default=1.0, gt=0, le=1)
     test_fraction: float = Field(default=0.3, gt=0, le=1)
     val_fraction: float = Field(default=0.0, ge=0, lt=1)
     seed: Seed = 0

@@ -17,14 +17,27 @@ class LossSettings(Section):
     scale: float = Field(default=30.0, gt=0)
     cross_entropy: float = Field(default=0.0, ge=0)
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    focal_tversky: float = Field(default=0.0, ge=0)
+    tversky_alpha: float = Field(default=0.7, ge=0)
+    tversky_beta: float = Field(default=0.3, ge=0)
+    tversky_gamma: float = Field(default=0.75, gt=0)
     itm: bool = True
     itm_cross_entropy: float = Field(default=0.05, ge=0)
+    itm_focal_tversky: float = Field(default=0.0, ge=0)
 
     @model_validator(mode="after")
     def _has_a_term(self) -> Self:
-        itm_weight = self.itm_cross_entropy if self.itm else 0
-        if not (self.triplet or self.curricular_face or self.cross_entropy or itm_weight):
+        itm_weight = self.itm and (self.itm_cross_entropy or self.itm_focal_tversky)
+        if not (
+            self.triplet
+            or self.curricular_face
+            or self.cross_entropy
+            or self.focal_tversky
+            or itm_weight
+        ):
             raise ValueError("every term has weight 0; raise one")
+        if self.itm_focal_tversky and not self.itm:
+            raise ValueError("itm_focal_tversky needs the module; set itm to true")
         return self
 
     def check_branches(self, branches: int) -> None:

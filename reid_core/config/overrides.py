@@ -1,5 +1,6 @@
 """Settings as people type them: KEY=VALUE."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -65,3 +66,11 @@ def apply_overrides(current: Mapping[str, Any], overrides: Mapping[str, object])
         if isinstance(own := values.get(section, {}), dict):  # anything else is refused below
             values[section] = own | {key: value}
     return complete_params(values)
+
+
+def format_overrides(overrides: Mapping[str, object]) -> list[str]:
+    """What `parse_overrides` reads back."""
+    return [
+        f"{key}={value if key in TEXT_KEYS and value is not None else json.dumps(value)}"
+        for key, value in overrides.items()
+    ]

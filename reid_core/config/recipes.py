@@ -8,7 +8,6 @@ from typing import Any
 from reid_core.config.data import DEMO_SOURCE, DataSettings
 from reid_core.config.overrides import apply_overrides
 from reid_core.config.params import Params
-from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.section import nearest
 from reid_core.errors import BadInput
 
@@ -16,12 +15,34 @@ from reid_core.errors import BadInput
 @dataclass(frozen=True)
 class Recipe:
     summary: str
+    weights_licence: str
     overrides: Mapping[str, object]
+    published: str | None = None
 
+
+def _agw(epochs: int, steps_per_epoch: int) -> dict[str, object]:
+    """fast-reid's AGW settings: 2,000 steps of warm-up, and decay at epochs 40 and 90."""
+    return {
+        "model.branches": 1,
+        "model.gem_learnable": False,
+        "model.drop_path": 0.0,
+        "loss.curricular_face": 0.0,
+        "loss.cross_entropy": 1.0,
+        "loss.itm": False,
+        "train.epochs": epochs,
+        "train.warmup": round(2000 / (epochs * steps_per_epoch), 8),
+        "train.warmup_shape": "linear",
+        "train.decay_at": [round(40 / epochs, 8), round(90 / epochs, 8)],
+    }
+
+
+_TVERSKY = {"model.backbone": "resnest50d.in1k", "loss.focal_tversky": 1.0}
+_CONVNEXT_V2_LICENCE = "CC BY-NC 4.0 (non-commercial)"
 
 RECIPES = {
     "demo": Recipe(
         "Synthetic people and a small dual network. No download; minutes on two cores.",
+        "none are used",
         {
             "data.source": DEMO_SOURCE,
             "model.backbone": "test_resnet",
@@ -34,9 +55,9 @@ RECIPES = {
             "train.schedule": "cosine",
         },
     ),
-    "ddfe-market": Recipe("The DDFE paper's settings for Market-1501. Needs a GPU.", {}),
     "cpu-market": Recipe(
         "DDFE on two ConvNeXt-T at 128x64 for one epoch: a real result without a GPU.",
+        "Apache-2.0",
         {
             "model.backbone": "convnext_tiny.fb_in1k",
             "model.height": 128,
@@ -44,6 +65,47 @@ RECIPES = {
             "train.epochs": 1,
             "train.schedule": "cosine",
         },
+    ),
+    "ddfe-market": Recipe(
+        "DDFE on two ConvNeXt V2-T, with the paper's settings for Market-1501.",
+        _CONVNEXT_V2_LICENCE,
+        {},
+        "91.6 mAP, 96.1 Rank-1, 75.1 mINP",
+    ),
+    "ddfe-msmt17": Recipe(
+        "DDFE with the paper's settings for MSMT17.",
+        _CONVNEXT_V2_LICENCE,
+        {
+            "model.drop_path": 0.2,
+            "loss.itm_cross_entropy": 1.0,
+            "loss.curricular_face": 0.01,
+            "loss.margin": 0.3,
+            "loss.scale": 45.0,
+        },
+        "69.9 mAP, 87.5 Rank-1",
+    ),
+    "ddfe-tversky-market": Recipe(
+        "ddfe-market, plus focal Tversky on the Integration Training Module's logits.",
+        _CONVNEXT_V2_LICENCE,
+        {"loss.itm_focal_tversky": 1.0},
+    ),
+    "agw-market": Recipe(
+        "The AGW baseline for Market-1501: ResNet-50 with non-local blocks.",
+        "BSD-3-Clause",
+        _agw(120, 202) | {"model.backbone": "resnet50.tv_in1k", "model.non_local": True},
+        "87.8 mAP, 95.1 Rank-1, 65.0 mINP",
+    ),
+    "agw-tversky-market": Recipe(
+        "AGW with focal Tversky on ResNeSt-50, for Market-1501.",
+        "Apache-2.0",
+        _agw(200, 202) | _TVERSKY,
+        "89.6 mAP, 95.6 Rank-1, 69.5 mINP; re-ranked 94.5, 96.2, 88.0",
+    ),
+    "agw-tversky-duke": Recipe(
+        "AGW with focal Tversky on ResNeSt-50, for DukeMTMC-reID.",
+        "Apache-2.0",
+        _agw(200, 258) | _TVERSKY | {"loss.tversky_gamma": 0.95},
+        "82.6 mAP, 92.0 Rank-1, 50.2 mINP; re-ranked 91.4, 93.0, 77.0",
     ),
 }
 
@@ -53,13 +115,11 @@ def apply_recipe(name: str, current: Mapping[str, Any], overrides: Mapping[str, 
     if name not in RECIPES:
         raise BadInput(f"No recipe is called {name}. Did you mean {nearest(name, RECIPES)}?")
     chosen = {**RECIPES[name].overrides, **overrides}
-    values = {"runtime": RuntimeSettings.parse(current.get("runtime", {}), "runtime").model_dump()}
+    values = {"runtime": current.get("runtime", {})}
     if "data.source" not in chosen:
-        data = DataSettings.parse(current.get("data", {}), "data")
-        if Path(data.source) == Path(DEMO_SOURCE):
+        values["data"] = current.get("data", {})
+        if Path(DataSettings.parse(values["data"], "data").source) == Path(DEMO_SOURCE):
             raise BadInput(
-                f"{name} would train on the demo's synthetic people. "
-                f"Name its data: reid use {name} --source PATH"
+                f"{name} would train on the demo's synthetic people. Name its data with --source."
             )
-        values["data"] = data.model_dump()
     return apply_overrides(values, chosen)

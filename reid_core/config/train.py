@@ -19,6 +19,7 @@ class TrainSettings(Section):
     weight_decay: float = Field(default=5e-4, ge=0)
     schedule: Literal["steps", "cosine"] = "steps"
     warmup: Fraction = 0.08333333
+    warmup_shape: Literal["stairs", "linear"] = "stairs"
     decay_at: list[Fraction] = Field(default=[0.33333333, 0.58333333])
     flip: Fraction = 0.5
     pad: int = Field(default=10, ge=0, le=128)

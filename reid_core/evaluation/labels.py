@@ -28,7 +28,18 @@ def queries_sentence(metrics: Metrics) -> str:
     protocol = metrics["protocol"]
     counts = "{scored:,} queries scored, {skipped:,} skipped".format(**metrics["queries"])
     rule = PROTOCOL_RULES[protocol["name"]].format(**protocol)
-    return f"{counts} for lack of a match. Protocol {protocol['name']}: {rule}."
+    variety = " AP is the trapezoid one." if protocol.get("ap") == "trapezoid" else ""
+    return f"{counts} for lack of a match. Protocol {protocol['name']}: {rule}.{variety}"
+
+
+def roc_sentence(metrics: Metrics) -> list[str]:
+    """One sentence, or none if no rate was measured."""
+    rates = [
+        f"{value:.2f}% at {key.removeprefix('tpr_at_')}"
+        for key, value in metrics.get("roc", {}).items()
+        if key.startswith("tpr_at_")
+    ]
+    return [f"True-positive rate by false-positive rate: {', '.join(rates)}."] if rates else []
 
 
 def metrics_table(metrics: Metrics) -> list[list[str]]:

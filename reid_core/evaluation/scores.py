@@ -21,19 +21,26 @@ class Scores:
     inverse_negative_penalty: NDArray[np.float64]
 
     @classmethod
-    def of(cls, ranking: pa.Table) -> Self:
-        """With n matches at ranks r_1 < … < r_n: AP = mean(i / r_i), and INP = n / r_n."""
+    def of(cls, ranking: pa.Table, trapezoid: bool = False) -> Self:
+        """With n matches at ranks r_1 < … < r_n: AP = mean(i / r_i), and INP = n / r_n.
+
+        The `trapezoid` AP averages each precision with that of the rank before, 1 at the top.
+        """
         lists = ranking["match_ranks"].combine_chunks()
         counts = lists.value_lengths().to_numpy()
         queries = np.flatnonzero(counts)
         counts, ranks = counts[queries], lists.flatten().to_numpy()
         starts = np.cumsum(counts) - counts
         found = np.arange(1, len(ranks) + 1) - np.repeat(starts, counts)
+        precision = found / ranks
+        if trapezoid:
+            before = np.where(ranks > 1, (found - 1) / np.maximum(ranks - 1, 1), 1)
+            precision = (precision + before) / 2
         return cls(
             queries=queries,
             skipped=len(ranking) - len(queries),
             first_rank=ranks[starts],
-            average_precision=np.add.reduceat(found / ranks, starts) / counts,
+            average_precision=np.add.reduceat(precision, starts) / counts,
             inverse_negative_penalty=counts / ranks[starts + counts - 1],
         )
 

@@ -1,12 +1,23 @@
-"""The contents of metrics/eval.json."""
+"""From rankings to the contents of metrics/eval.json."""
 
-from collections.abc import Mapping
-
+from reid_core.config.evaluate import EvaluateSettings
 from reid_core.evaluation.labels import Metrics
+from reid_core.evaluation.roc import Roc
 from reid_core.evaluation.scores import Scores
+from reid_core.retrieval.rankings_file import Rankings
 
 
-def summarize(scores: dict[str, Scores], protocol: Mapping[str, object]) -> Metrics:
-    counts = {"scored": len(scores["plain"].queries), "skipped": scores["plain"].skipped}
-    summaries = {name: own.summary() for name, own in scores.items()}
-    return {**summaries, "queries": counts, "protocol": dict(protocol)}
+def summarize(
+    rankings: Rankings, settings: EvaluateSettings, roc: Roc | None
+) -> tuple[dict[str, Scores], Metrics]:
+    trapezoid = settings.ap == "trapezoid"
+    scores = {name: Scores.of(table, trapezoid) for name, table in rankings.lists.items()}
+    metrics: Metrics = {name: own.summary() for name, own in scores.items()}
+    if roc:
+        metrics["roc"] = roc.summary()
+    metrics["queries"] = {
+        "scored": len(scores["plain"].queries),
+        "skipped": scores["plain"].skipped,
+    }
+    metrics["protocol"] = rankings.protocol | ({"ap": settings.ap} if trapezoid else {})
+    return scores, metrics

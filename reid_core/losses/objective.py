@@ -1,4 +1,4 @@
-"""DDFE's total loss (equations 2, 5 and 6), and the layers that only training needs."""
+"""Both papers' total loss (DDFE equations 2, 5 and 6), and the layers that only training needs."""
 
 import torch
 from torch import Tensor, nn
@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from reid_core.config.loss import LossSettings
 from reid_core.losses.curricular_face import CurricularFace
+from reid_core.losses.focal_tversky import focal_tversky
 from reid_core.losses.triplet import weighted_triplet
 
 
@@ -19,11 +20,12 @@ class Head(nn.Module):
             "triplet": settings.triplet,
             "curricular_face": settings.curricular_face,
             "cross_entropy": settings.cross_entropy,
+            "focal_tversky": settings.focal_tversky,
         }
         self.term_weights = {term: weight for term, weight in weights.items() if weight}
         if settings.curricular_face:
             self.face = CurricularFace(dimensions, classes, settings.margin, settings.scale)
-        if settings.cross_entropy:
+        if settings.cross_entropy or settings.focal_tversky:
             self.classifier = nn.Linear(dimensions, classes, bias=False)
             nn.init.normal_(self.classifier.weight, std=0.001)
 
@@ -34,9 +36,13 @@ class Head(nn.Module):
             terms.append(weighted_triplet(features, labels))
         if settings.curricular_face:
             terms.append(self.face(descriptor, labels))
-        if settings.cross_entropy:
+        if settings.cross_entropy or settings.focal_tversky:
             logits = self.classifier(descriptor)
+        if settings.cross_entropy:
             terms.append(F.cross_entropy(logits, labels, label_smoothing=settings.label_smoothing))
+        if settings.focal_tversky:
+            shape = settings.tversky_alpha, settings.tversky_beta, settings.tversky_gamma
+            terms.append(focal_tversky(logits, labels, *shape))
         return terms
 
 
@@ -55,7 +61,11 @@ class Objective(nn.Module):
         if settings.itm:
             # A bias would get no gradient: the triplet and the neck both ignore a shift.
             self.integrate = nn.Linear(branches * dimensions, dimensions, bias=False)
-            own = {"curricular_face": 0.0, "cross_entropy": settings.itm_cross_entropy}
+            own = {
+                "curricular_face": 0.0,
+                "cross_entropy": settings.itm_cross_entropy,
+                "focal_tversky": settings.itm_focal_tversky,
+            }
             heads["itm"] = Head(settings.model_copy(update=own), dimensions, classes)
         self.heads = nn.ModuleDict(heads)
         weights = {

@@ -1,99 +1,111 @@
-"""A timm ConvNeXt or ResNet as a feature-map extractor, with DDFE's changes.
+"""A timm network as a feature-map extractor, with the papers' changes.
 
 Only the stride of the last downsampling changes, so ConvNeXt's 2x2 kernel gives a 15x7 map
-at 256x128. ConvNeXt's final LayerNorm, which timm applies after pooling, is applied at each
-position instead, since GeM takes the pooling's place.
+at 256x128. A final LayerNorm that the network applies after pooling is applied at each position
+instead, since GeM takes the pooling's place. Networks outside `families` run only as they are.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
 import timm
-from timm.models.convnext import ConvNeXt, ConvNeXtBlock
-from timm.models.resnet import BasicBlock, Bottleneck, ResNet
+import torch
+from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
+from reid_core.config.model import Architecture
 from reid_core.config.section import nearest
 from reid_core.errors import BadInput
+from reid_core.models.drop_path import DropPath
+from reid_core.models.families import attach, family_of
+from reid_core.models.non_local import can_take_non_local, insert_non_local
+
+ALTERNATIVE = "choose a ConvNeXt, ResNet, ResNeSt, MogaNet or HorNet"
 
 
 def create_trunk(name: str) -> Any:
     """timm's network without a classifier, randomly initialised."""
-    family = name.partition(".")[0]
-    if not timm.is_model(family):
+    design = name.partition(".")[0]
+    if not timm.is_model(design):
         raise BadInput(
             f"model.backbone is {name}, which timm does not know. "
-            f"Did you mean {nearest(family, timm.list_models())}?"
+            f"Did you mean {nearest(design, timm.list_models())}?"
         )
-    trunk = timm.create_model(family, num_classes=0)
-    if not _residual_blocks(trunk):
-        raise BadInput(
-            f"model.backbone is {name}, on which last stride and DropPath cannot be set. "
-            "Choose a ConvNeXt, a ConvNeXt V2 or a plain ResNet, such as convnext_tiny.fb_in1k."
-        )
+    trunk = timm.create_model(design, num_classes=0)
+    if type(trunk) is VisionTransformer:  # to fit its position embedding to our input
+        return timm.create_model(design, num_classes=0, dynamic_img_size=True)
     return trunk
 
 
-class DropPath(nn.Module):
-    """Drops a block's residual for each image. `share` is (i, n) for the i-th of n equal parts.
-
-    The draw is for the whole batch, so that splitting it among processes changes nothing.
-    """
-
-    def __init__(self, rate: float, share: tuple[int, int]) -> None:
-        super().__init__()
-        self.rate, self._share = rate, share
-
-    def forward(self, residual: Tensor) -> Tensor:
-        if not self.training or not self.rate:
-            return residual
-        part, parts = self._share
-        kept = residual.new_empty(len(residual) * parts, 1, 1, 1).bernoulli_(1 - self.rate)
-        return residual * kept.div_(1 - self.rate).chunk(parts)[part]
-
-
 class Backbone(nn.Module):
-    def __init__(self, name: str, last_stride: int, weights: Mapping[str, Tensor] | None) -> None:
+    def __init__(self, architecture: Architecture, weights: Mapping[str, Tensor] | None) -> None:
         super().__init__()
-        trunk = create_trunk(name)
+        self._name = architecture.backbone
+        self.trunk = create_trunk(self._name)
         if weights is not None:
-            trunk.load_state_dict(weights)
-        self.channels: int = trunk.num_features
-        self.trunk = trunk
+            self.trunk.load_state_dict(weights)
+        self.channels: int = self.trunk.num_features
         self.final_norm: nn.Module = nn.Identity()
-        if isinstance(trunk, ConvNeXt):
-            self.final_norm = getattr(trunk.head, "norm", self.final_norm)
-            del trunk.head
-        if last_stride == 1:
-            _remove_last_stride(trunk)
+        self._family = family = family_of(self.trunk)
+        if family and family.norm_after_pooling:
+            self.final_norm = dict(self.trunk.named_modules()).get(
+                family.norm_after_pooling, self.final_norm
+            )
+            delattr(self.trunk, family.norm_after_pooling.partition(".")[0])
+        if architecture.last_stride == 1:
+            if family is None:
+                raise self._refusal("its last stride cannot be changed. Set model.last_stride to 2")
+            family.remove_last_stride(self.trunk)
+        if architecture.non_local:
+            if family is None or not can_take_non_local(self.trunk):
+                raise BadInput(
+                    f"{self._name} has no place for non-local blocks. Set model.non_local to "
+                    "false, or choose a ResNet at least as deep as resnet34."
+                )
+            insert_non_local(self.trunk, architecture.non_local_width)
+        if family is None:
+            self._check_that_it_serves(architecture)
 
     def forward(self, images: Tensor) -> Tensor:
-        feature_map: Tensor = self.final_norm(self.trunk.forward_features(images).float())
+        features = self.trunk.forward_features(images).float()
+        if type(self.trunk) is VisionTransformer:
+            grid = self.trunk.patch_embed.dynamic_feat_size(images.shape[2:])
+            features = features[:, self.trunk.num_prefix_tokens :].mT.unflatten(2, grid)
+        feature_map: Tensor = self.final_norm(features)
         return feature_map
 
     def set_drop_path(self, rate: float, rule: str, share: tuple[int, int] = (0, 1)) -> None:
         """Block i of n is dropped at rate/i (`inverse`, DDFE's), or rate*(i-1)/(n-1) (timm's)."""
-        blocks = _residual_blocks(self.trunk)
+        if self._family is None:
+            if rate:
+                raise self._refusal("DropPath cannot be added to it. Set model.drop_path to 0")
+            return
+        blocks = self._family.blocks_of(self.trunk)
         for index, block in enumerate(blocks):
             factor = 1 / (index + 1) if rule == "inverse" else index / (len(blocks) - 1)
-            block.drop_path = DropPath(rate * factor, share)
+            attach(DropPath(rate * factor, share), block)
 
+    def _check_that_it_serves(self, architecture: Architecture) -> None:
+        size = f"{architecture.height}x{architecture.width}"
+        try:
+            with torch.enable_grad():
+                feature_map = self.eval()(
+                    torch.zeros(2, 3, architecture.height, architecture.width)
+                )
+        except Exception as error:  # each network objects in its own way
+            raise self._refusal(
+                f"it cannot take images of {size} ({error}). Change that"
+            ) from error
+        self.train()
+        channels_last = getattr(self.trunk, "output_fmt", "NCHW") != "NCHW"
+        if channels_last or feature_map.ndim != 4 or feature_map.shape[1] != self.channels:
+            raise self._refusal("it gives no channels-first feature map. Name another")
+        parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        gradients = torch.autograd.grad(feature_map.sum(), parameters, allow_unused=True)
+        if any(gradient is None for gradient in gradients):
+            raise self._refusal(
+                "it has layers after its pooling, which GeM would skip. Name another"
+            )
 
-def _residual_blocks(trunk: Any) -> list[Any]:
-    """The blocks from first to last, or none if this is no family that is handled."""
-    if isinstance(trunk, ConvNeXt):
-        return [module for module in trunk.modules() if isinstance(module, ConvNeXtBlock)]
-    if isinstance(trunk, ResNet):
-        blocks = [block for stage in range(1, 5) for block in getattr(trunk, f"layer{stage}")]
-        if all(type(b) in (BasicBlock, Bottleneck) and type(b.aa) is nn.Identity for b in blocks):
-            return blocks
-    return []
-
-
-def _remove_last_stride(trunk: Any) -> None:
-    opening = "stages.3.downsample" if isinstance(trunk, ConvNeXt) else "layer4.0"
-    for module in trunk.get_submodule(opening).modules():
-        if isinstance(module, nn.Conv2d):
-            module.stride = (1, 1)
-        elif isinstance(module, nn.AvgPool2d):  # the shortcut of ResNet-D
-            module.kernel_size = module.stride = 1
+    def _refusal(self, cause_and_fix: str) -> BadInput:
+        return BadInput(f"model.backbone is {self._name}, and {cause_and_fix}, or {ALTERNATIVE}.")

@@ -1,4 +1,4 @@
-"""The network of "Person Re-Identification Method Based on Dual Descriptor Feature Enhancement".
+"""The network of both papers: DDFE with two branches, and AGW with one.
 
 Backbones with separate weights share one GeM pooling and one BatchNorm neck. The classifiers and
 the Integration Training Module serve training only, and live in `losses.objective`.
@@ -44,8 +44,7 @@ class Network(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.branches = nn.ModuleList(
-            Backbone(architecture.backbone, architecture.last_stride, backbone_weights)
-            for _ in range(architecture.branches)
+            Backbone(architecture, backbone_weights) for _ in range(architecture.branches)
         )
         self.dimensions = next(self.backbones()).channels
         self.pool = GeM(architecture.gem_p, architecture.gem_learnable)

@@ -14,8 +14,6 @@ from reid_core.config.model import NO_LOCAL_WEIGHTS, ModelSettings
 from reid_core.errors import BadInput, bullets
 from reid_core.models.backbone import create_trunk
 
-CLASSIFIER_PREFIXES = ("fc.", "head.fc.")
-
 
 def starting_weights(settings: ModelSettings) -> dict[str, Tensor] | None:
     """The local file's tensors if one is named, else timm's, or None for a random start."""
@@ -23,13 +21,15 @@ def starting_weights(settings: ModelSettings) -> dict[str, Tensor] | None:
     if Path(settings.init_from) != Path(NO_LOCAL_WEIGHTS):
         origin, loaded = settings.init_from, _read(settings.init_from, settings.backbone, trunk)
     elif settings.pretrained:
-        origin, loaded = "timm's download", _download(settings.backbone)
+        origin, loaded = "The download", _download(settings.backbone)
     else:
         return None
     # Old checkpoints lack BatchNorm's step counter, which a fixed momentum never reads.
     expected = trunk.state_dict()
     weights = {name: value for name, value in expected.items() if "num_batches_tracked" in name}
-    weights |= {name: loaded[name] for name in loaded if not name.startswith(CLASSIFIER_PREFIXES)}
+    heads = trunk.pretrained_cfg.get("classifier") or ()
+    classifiers = (heads,) if isinstance(heads, str) else heads
+    weights |= {name: loaded[name] for name in loaded if name.rpartition(".")[0] not in classifiers}
     problems = [f"{name} is missing" for name in expected if name not in weights]
     problems += [f"{name} is not expected" for name in weights if name not in expected]
     problems += [

@@ -28,7 +28,12 @@ class Start:
         network, _ = load_model(folder)
         stored = network.architecture
         # The same tensors fit any stride and size. Training may adapt them; scoring would not.
-        fixed = ["branches", *([] if will_train else ["last_stride", "height", "width"])]
+        fixed = [
+            "branches",
+            "non_local",
+            "non_local_width",
+            *([] if will_train else ["last_stride", "height", "width"]),
+        ]
         differing = [name for name in fixed if getattr(stored, name) != getattr(settings, name)]
         if stored.backbone.partition(".")[0] != settings.backbone.partition(".")[0]:
             differing.insert(0, "backbone")

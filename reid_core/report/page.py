@@ -5,7 +5,13 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from reid_core.evaluation.labels import RANKING_LABELS, Metrics, metrics_table, queries_sentence
+from reid_core.evaluation.labels import (
+    RANKING_LABELS,
+    Metrics,
+    metrics_table,
+    queries_sentence,
+    roc_sentence,
+)
 from reid_core.report.ranked_lists import RankedLists
 
 
@@ -25,7 +31,7 @@ def render_page(
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return templates.get_template("page.html").render(
         dataset=dataset,
-        queries=queries_sentence(metrics),
+        queries=" ".join([queries_sentence(metrics), *roc_sentence(metrics)]),
         charts=charts,
         ranked_lists=ranked_lists,
         ranking_labels=RANKING_LABELS,

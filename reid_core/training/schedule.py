@@ -5,6 +5,7 @@ import math
 from reid_core.config.train import TrainSettings
 
 WARMUP_STAIRS = 10
+WARMUP_START = 0.1
 DECAY = 0.1
 
 
@@ -20,6 +21,8 @@ class Schedule:
         """For `step` from 0. The warm-up's ten stairs are DDFE's (epoch + 1)/10 at any length."""
         settings = self._settings
         warmup = round(settings.warmup * self.steps)
+        if step < warmup and settings.warmup_shape == "linear":
+            return settings.lr * (WARMUP_START + (1 - WARMUP_START) * step / warmup)
         if step < warmup:
             return settings.lr * (step * WARMUP_STAIRS // warmup + 1) / WARMUP_STAIRS
         if settings.schedule == "cosine":

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from timm.layers.norm_act import convert_sync_batchnorm
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -32,7 +33,7 @@ class Team:
         if self.size == 1:
             return layers
         # In place, and not the neck, which sees the whole batch already.
-        nn.SyncBatchNorm.convert_sync_batchnorm(network.branches)
+        convert_sync_batchnorm(network.branches)
         return DistributedDataParallel(layers, broadcast_buffers=False)
 
 

@@ -59,16 +59,16 @@ class Trainer:
         self.schedule = Schedule(params.train, len(labels))
         torch.manual_seed(params.train.seed)
         self.network = start.network(params.model)
-        for backbone in self.network.backbones():
-            backbone.set_drop_path(
-                params.model.drop_path, params.model.drop_path_rule, (team.rank, team.size)
-            )
         self.objective = Objective(
             params.loss, params.model.branches, self.network.dimensions, len(labels.unique())
         )
         self._layers = Layers(self.network, self.objective, compute, team)
         compute.place(self._layers)
         self._compute_loss = team.synchronize(self._layers, self.network)
+        # After that, since it replaces the BatchNorms that ResNeSt's DropPath hooks on to.
+        for backbone in self.network.backbones():
+            share = team.rank, team.size
+            backbone.set_drop_path(params.model.drop_path, params.model.drop_path_rule, share)
         self._optimizer = _optimizer(self._layers.parameters(), params.train)
         self._scaler = torch.amp.GradScaler(
             compute.device.type, enabled=compute.precision == "float16"

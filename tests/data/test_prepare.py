@@ -7,7 +7,7 @@ import pytest
 from reid_core.data.dataset import Dataset
 from reid_core.errors import BadInput
 from tests.support.market import jpeg, write_market
-from tests.support.sources import counts
+from tests.support.sources import counts, labels
 
 
 @pytest.fixture
@@ -151,3 +151,13 @@ def test_zips_that_are_refused(prepare, tmp_path, name, content, cause):
         archive.writestr(name, content)
     with pytest.raises(BadInput, match=cause):
         prepare(tmp_path / "a.zip")
+
+
+def test_a_fraction_of_the_people_keeps_each_of_them_whole(source, survey):
+    whole, half = survey(source), survey(source, identity_fraction=0.5)
+    kept = {person for (person,) in labels(half, "identity").values()} - {None}
+    assert 0 < len(kept) < 12
+    theirs = {path for path, (person,) in labels(whole, "identity").items() if person in kept}
+    assert theirs <= labels(half).keys()
+    left_out = len(labels(whole)) - len(labels(half))
+    assert half.dropped["images outside data.identity_fraction"] == left_out

@@ -9,7 +9,8 @@ import httpx
 import psutil
 import pytest
 
-from tests.support.prefect_server import free_port, reid_up
+from flows.services import free_port
+from tests.support.prefect_server import reid_up
 from tests.support.workspace import STAGES, eventually, tripwire
 
 # After the first epoch, training runs what the test has left in this file, once.

@@ -10,8 +10,9 @@ import pytest
 
 from flows.deploy import pushed_commit
 from flows.pipeline import Pipeline
-from flows.repository import without_credentials
+from flows.repository import Repository, without_credentials
 from flows.request import Request, check_inputs
+from flows.snapshots import Snapshot
 from flows.stages import StageCrashed, StageRunner
 from flows.worktree import open_worktree
 from reid_core.config.yaml_file import read_yaml
@@ -59,8 +60,7 @@ def test_a_worktree_keeps_relative_paths_and_local_settings_working(workspace, t
     pipeline = Pipeline.read(workspace.root)
     params = params_of(workspace, overrides={"runtime.checkpoint_dir": "saved"})
     params["model"]["init_from"] = "../beside.pt"
-    with open_worktree(pipeline) as worktree:
-        worktree.copy_workspace()
+    with open_worktree(pipeline, Snapshot.of_workspace(Repository(workspace.root))) as worktree:
         assert worktree.borrow_inputs(params)["model"]["init_from"] == str(tmp_path / "beside.pt")
         for name in ("data/market", "saved"):
             assert (worktree.root / name).resolve() == workspace / name
@@ -73,17 +73,13 @@ def test_a_worktree_keeps_relative_paths_and_local_settings_working(workspace, t
 def test_an_experiment_that_stops_early_claims_no_later_result(workspace):
     pipeline = Pipeline.read(workspace.root)
     stages = pipeline.up_to(None)
-    with open_worktree(pipeline) as worktree:
-        worktree.copy_workspace()
-        ref = worktree.save("early", stages[:2], stages[2:])
+    with open_worktree(pipeline, Snapshot.of_workspace(Repository(workspace.root))) as worktree:
+        ref = worktree.save("early", stages[:2], stages[2:]).ref
     files = workspace.run("git", "ls-tree", "--name-only", ref, "metrics/").output
     assert files.split() == ["metrics/train.csv"]
     assert "extract:" not in workspace.run("git", "show", f"{ref}:dvc.lock").output
-    with (
-        pytest.raises(BadInput, match="0 experiments are called late"),
-        open_worktree(pipeline) as w,
-    ):
-        w.copy_experiment("late", None)
+    with pytest.raises(BadInput, match="0 experiments are called late"):
+        Snapshot.of_experiment(Repository(workspace.root), "late", None)
 
 
 def test_a_server_that_goes_away_mid_push_loses_nothing(workspace, finished, s3, tmp_path):

@@ -17,10 +17,20 @@ def test_features_follow_the_schema_and_reid_score_agrees(finished):
     }
     assert features["split"].to_pylist() == ["query"] * 4 + ["gallery"] * 14
     assert np.linalg.norm(features["embedding"].to_pylist(), axis=1) == pytest.approx(1)
-    output = finished.run("reid", "score", "artifacts/features", "--rerank", "--json").output
+    output = finished.run(
+        "reid", "score", "artifacts/features", "--rerank", "--roc", "--json"
+    ).output
     scored, metrics = json.loads(output[output.index("{") :]), finished.metrics()
-    assert list(metrics) == ["plain", "reranked", "branch1", "branch2", "queries", "protocol"]
-    assert scored == {name: metrics[name] for name in ("plain", "reranked", "queries", "protocol")}
+    assert list(metrics) == [
+        "plain",
+        "reranked",
+        "branch1",
+        "branch2",
+        "roc",
+        "queries",
+        "protocol",
+    ]
+    assert scored == {name: metrics[name] for name in metrics if "branch" not in name}
 
 
 def test_the_tables_agree_with_the_metrics(finished):
@@ -52,7 +62,7 @@ def test_the_report_holds_everything_and_fetches_nothing(finished):
 def test_a_single_branch_runs_through(workspace):
     workspace.use_tiny({"model.branches": 1, "loss.itm": "false", "loss.cross_entropy": 1})
     workspace.repro()
-    assert list(workspace.metrics()) == ["plain", "reranked", "queries", "protocol"]
+    assert list(workspace.metrics()) == ["plain", "reranked", "roc", "queries", "protocol"]
 
 
 @pytest.mark.parametrize(

@@ -3,19 +3,14 @@
 import json
 import re
 import signal
-import socket
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import httpx
 
+from flows.services import free_port
 from tests.support.workspace import Workspace, eventually
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @dataclass

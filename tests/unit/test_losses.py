@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from reid_core.config.loss import LossSettings
 from reid_core.errors import BadInput
 from reid_core.losses.curricular_face import CurricularFace
+from reid_core.losses.focal_tversky import focal_tversky
 from reid_core.losses.objective import Objective
 from reid_core.losses.triplet import weighted_triplet
 
@@ -92,3 +93,31 @@ def test_terms_at_weight_zero_are_left_out():
 def test_the_integration_module_is_refused_on_one_branch():
     with pytest.raises(BadInput, match=r"loss\.itm"):
         Objective(LossSettings(), 1, 4, 3)
+
+
+def test_focal_tversky_matches_the_reference(expected):
+    logits = torch.tensor(expected["focal_tversky"]["logits"])
+    for case in expected["focal_tversky"]["cases"]:
+        wanted = case.pop("loss")
+        loss = focal_tversky(logits, torch.tensor(expected["labels"]), **case)
+        assert loss.item() == pytest.approx(wanted, abs=1e-4)
+
+
+@pytest.mark.parametrize(("sign", "loss"), [(1, 0), (-1, 1)])
+def test_focal_tversky_has_finite_gradients_when_it_is_certain(sign, loss):
+    logits = (sign * 500 * F.one_hot(LABELS, 5).float()).requires_grad_()
+    value = focal_tversky(logits, LABELS, 0.7, 0.3, 0.75)
+    value.backward()
+    assert value.item() == pytest.approx(loss, abs=1e-6)
+    assert logits.grad.isfinite().all()
+
+
+def test_focal_tversky_goes_on_the_logits_that_it_is_asked_for():
+    on_module = Objective(LossSettings(itm_focal_tversky=1), 2, 4, 3)
+    assert [name for name in on_module.term_names if "tversky" in name] == ["itm_focal_tversky"]
+    settings = LossSettings(curricular_face=0, itm=False, focal_tversky=2, tversky_gamma=3)
+    objective, pooled = Objective(settings, 1, 4, 3), torch.randn(6, 4)
+    total, (triplet, tversky) = objective([pooled], nn.Identity(), LABELS)
+    logits = objective.heads["branch1"].classifier(pooled)
+    assert tversky == focal_tversky(logits, LABELS, 0.7, 0.3, 3)
+    assert total == triplet + 2 * tversky

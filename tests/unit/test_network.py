@@ -6,32 +6,12 @@ from torch.nn import functional as F
 
 from reid_core.config.model import Architecture
 from reid_core.errors import BadInput
-from reid_core.models.backbone import Backbone, DropPath
+from reid_core.models.drop_path import DropPath
 from reid_core.models.network import GeM, Network
 from reid_core.models.store import load_model, save_model
 from tests.support.training import LABELS, PIXELS, tiny_trainer
 
 TINY = Architecture(backbone="test_resnet", height=32, width=32)
-
-
-@pytest.mark.parametrize(
-    ("name", "last_stride", "shape"),
-    [
-        ("convnextv2_tiny.fcmae_ft_in1k", 1, (768, 15, 7)),
-        ("convnext_atto", 2, (320, 8, 4)),
-        ("resnet18", 1, (512, 16, 8)),
-        ("test_resnet", 1, (96, 16, 8)),
-    ],
-)
-def test_map_size_at_256_by_128(name, last_stride, shape):
-    with torch.no_grad():
-        assert Backbone(name, last_stride, None)(torch.zeros(2, 3, 256, 128)).shape[1:] == shape
-
-
-def test_convnext_is_layer_normalised_at_each_position():
-    feature_map = Backbone("test_convnext", 1, None)(torch.randn(2, 3, 64, 64))
-    assert feature_map.mean(dim=1).abs().max() < 1e-4
-    assert (feature_map.std(dim=1, correction=0) - 1).abs().max() < 0.01
 
 
 def test_the_papers_backbone_trains_without_weights():
@@ -43,37 +23,6 @@ def test_the_papers_backbone_trains_without_weights():
     for backbone in trainer.network.backbones():
         rates = [part.rate for part in backbone.modules() if isinstance(part, DropPath)]
         assert rates == pytest.approx([0.1 / i for i in range(1, 19)])
-
-
-def test_the_linear_rule_rises_to_the_rate():
-    backbone = Backbone("test_resnet", 1, None)
-    backbone.set_drop_path(0.3, "linear")
-    rates = [part.rate for part in backbone.modules() if isinstance(part, DropPath)]
-    assert rates == pytest.approx([0, 0.1, 0.2, 0.3])
-
-
-@pytest.mark.parametrize(
-    ("name", "first_block", "channels"),
-    [("test_convnext", "stages.0.blocks.0", 24), ("resnet18", "layer1.0", 64)],
-)
-def test_a_dropped_block_returns_its_shortcut_for_that_sample(name, first_block, channels):
-    torch.manual_seed(0)
-    backbone = Backbone(name, 1, None)
-    backbone.set_drop_path(0.5, "inverse")
-    block = backbone.trunk.get_submodule(first_block)
-    for parameter in block.parameters():
-        parameter.data.normal_()
-    inputs = torch.rand(200, channels, 2, 2)
-    assert 70 < (block(inputs) == inputs).flatten(1).all(dim=1).sum() < 130
-    assert not (block.eval()(inputs) == inputs).flatten(1).all(dim=1).any()
-
-
-@pytest.mark.parametrize(
-    ("name", "advice"), [("convnext_tniy", "convnext_tiny"), ("test_vit", "Choose a ConvNeXt")]
-)
-def test_other_backbones_are_refused(name, advice):
-    with pytest.raises(BadInput, match=advice):
-        Backbone(name, 1, None)
 
 
 def test_gem():

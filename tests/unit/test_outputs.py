@@ -7,14 +7,16 @@ import re
 import pyarrow as pa
 import pytest
 
-from reid_core.evaluation.scores import Scores
+from reid_core.config.evaluate import EvaluateSettings
 from reid_core.evaluation.summary import summarize
 from reid_core.evaluation.tables import write_query_scores
 from reid_core.progress import Progress
 from reid_core.report.page import render_page
 from reid_core.report.ranked_lists import Picture, RankedLists, Result
+from reid_core.retrieval.rankings_file import Rankings
 
-SCORES = dict.fromkeys(["plain", "reranked"], Scores.of(pa.table({"match_ranks": [[], [2, 4]]})))
+LISTS = dict.fromkeys(["plain", "reranked"], pa.table({"match_ranks": [[], [2, 4]]}))
+SCORES, METRICS = summarize(Rankings(LISTS, {"name": "single-camera"}), EvaluateSettings(), None)
 
 
 @pytest.mark.parametrize("terminal", [True, False])
@@ -43,7 +45,7 @@ def test_names_in_the_report_stay_text():
     lists = [RankedLists(picture, {"plain": results})]
     dataset = {"layout": name, "benchmark": None, "splits": {}}
     dataset |= {"dropped": {name: 1}, "skipped": {}, "notes": [name]}
-    page = render_page(dataset, summarize(SCORES, {"name": "single-camera"}), {}, lists)
+    page = render_page(dataset, METRICS, {}, lists)
     assert "Protocol single-camera" in page
     assert "<script" not in page
     assert "&lt;script&gt;" in page

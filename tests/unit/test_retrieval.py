@@ -2,10 +2,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from reid_core.config.rerank import RerankSettings
+from reid_core.evaluation.roc import Roc
 from reid_core.evaluation.scores import Scores
 from reid_core.retrieval.distances import Points
 from reid_core.retrieval.k_reciprocal import KReciprocal
@@ -77,6 +78,27 @@ def test_lists_and_metrics_equal_the_naive_ones(problem, rerank):
         for listed, row, label in zip(rankings[name].to_pylist(), own, query, strict=True):
             assert listed["top_rows"] == naive.ranked_rows(row, label, gallery)[:TOP]
             assert listed["top_distances"] == pytest.approx(row[listed["top_rows"]], 1e-6, 1e-6)
+
+
+@given(problems(), st.sampled_from([0, 0.01, 0.1, 0.5, 1]))
+def test_the_roc_equals_a_search_over_all_thresholds(problem, allowed):
+    vectors, queries, labels, block_size = problem
+    protocol = protocol_of(labels, queries)
+    genuine, impostors = [], []
+    for query, row in enumerate(naive.squared_distances(vectors)[:queries, queries:]):
+        matches, ignored = protocol.judge(query)
+        genuine += list(row[matches])
+        impostors += list(np.delete(row, [*matches, *ignored]))
+    assume(genuine)
+    best = max(
+        np.mean(np.array(genuine) <= threshold)
+        for threshold in [-1, *genuine, *impostors]
+        if sum(np.array(impostors) <= threshold) <= round(allowed * len(impostors), 9)
+    )
+    roc = Roc.of(Points(vectors, queries, normalize=False), protocol, block_size)
+    assert roc.true_positive_rate(allowed) == pytest.approx(100 * best, abs=1e-4)
+    assert roc.impostor_pairs == len(impostors)
+    assert ("tpr_at_1e-2" in roc.summary()) == (len(impostors) >= 100)
 
 
 def test_duplicates_of_real_valued_vectors_tie_whatever_the_block_size():

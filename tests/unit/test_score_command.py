@@ -69,6 +69,16 @@ def test_the_reference_scores_in_under_1_5_gb(reference, expected, case):
     assert peak < 1.5e9
 
 
+def test_the_reference_roc_and_trapezoid_ap(reference, expected):
+    metrics, _ = score_alone(reference / "market1501_features.parquet", "--roc", "--trapezoid")
+    assert metrics["plain"]["mAP"] == pytest.approx(expected["plain_mAP_trapezoid"], abs=0.01)
+    assert metrics["protocol"]["ap"] == "trapezoid"
+    wanted = expected["plain_roc"]
+    rates = wanted.pop("tpr_at_fpr")
+    wanted |= {f"tpr_at_1e-{n}": rate for n, rate in enumerate(rates.values(), 2)}
+    assert metrics["roc"] == pytest.approx(wanted, abs=0.05)
+
+
 def test_the_reference_scores_without_normalising(reference, expected):
     metrics, _ = score_alone(reference / "market1501_features.parquet", "--no-normalize")
     assert metrics["plain"] == pytest.approx(expected["not_normalized"], abs=0.01)

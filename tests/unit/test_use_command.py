@@ -28,7 +28,8 @@ def workspace(tmp_path, monkeypatch, reid):
 
 def test_no_argument_lists_the_recipes(reid):
     status, out, _ = reid("use")
-    assert (status, [line.split()[0] for line in out.splitlines()]) == (0, list(RECIPES))
+    assert (status, re.findall(r"^\S+", out, re.MULTILINE)) == (0, list(RECIPES))
+    assert re.search(r"ddfe-market\n.*\n  Published.*91\.6 mAP.*\n.*CC BY-NC", out)
 
 
 def test_ddfe_market_is_the_papers_settings(reid):

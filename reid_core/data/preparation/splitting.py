@@ -10,6 +10,7 @@ from collections import defaultdict
 import pyarrow as pa
 
 from reid_core.config.data import DataSettings
+from reid_core.data.sources.samples import Listing
 from reid_core.retrieval.protocol import Protocol
 
 
@@ -34,6 +35,18 @@ def assign_splits(table: pa.Table, settings: DataSettings) -> pa.Table:
             splits[row] = "val"
     position = table.column_names.index("split")
     return table.set_column(position, "split", pa.array(splits, pa.string()))
+
+
+def sample_identities(listing: Listing, settings: DataSettings) -> None:
+    """Keep `data.identity_fraction` of the people, and of the distractors."""
+    count = len(listing.samples)
+    if settings.identity_fraction < 1:
+        listing.samples = [
+            sample
+            for sample in listing.samples
+            if _draw(settings, "keep", sample.identity or sample.path) < settings.identity_fraction
+        ]
+    listing.dropped["images outside data.identity_fraction"] = count - len(listing.samples)
 
 
 def _draw(settings: DataSettings, purpose: str, name: str) -> float:

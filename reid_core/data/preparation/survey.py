@@ -14,7 +14,7 @@ from reid_core.data.images import worker_count
 from reid_core.data.preparation.benchmarks import benchmark_name
 from reid_core.data.preparation.leaks import find_leaks
 from reid_core.data.preparation.loading import LOADED_SCHEMA, Spool, load_samples
-from reid_core.data.preparation.splitting import assign_splits
+from reid_core.data.preparation.splitting import assign_splits, sample_identities
 from reid_core.data.sources.location import DOWNLOAD_THREADS, is_s3
 from reid_core.data.sources.recognise import open_listing
 from reid_core.data.sources.samples import Listing
@@ -63,10 +63,13 @@ def survey_source(
     try:
         with open_listing(settings, scratch) as (layout, listing, remarks):
             _refuse_names_that_are_not_text(listing)
+            whole = benchmark_name(layout, listing.samples)
+            sample_identities(listing, settings)
             loaded = load_samples(listing.samples, spool, processes, threads)
     except BadInput as error:
         return Survey(problems=[str(error)])
-    survey = Survey(layout, benchmark_name(layout, listing.samples), notes=remarks)
+    is_whole = settings.identity_fraction == 1 and not loaded.unreadable
+    survey = Survey(layout, whole if is_whole else None, notes=remarks)
     survey.problems += listing.problems
     survey.dropped = dict(sorted((listing.dropped + loaded.dropped).items()))
     if settings.skip_unreadable:
@@ -91,7 +94,7 @@ def survey_source(
         was_unsplit = bool(table["split"].null_count)
         table = assign_splits(table, settings)
         survey.splits = {name: table.filter(pc.field("split") == name) for name in SPLITS}
-        _check_leaks(survey)
+        _check_leaks(survey, whole)
         _check_test_set(survey, min_frame_gap, was_unsplit)
         _check_validation_set(survey, settings)
     return survey
@@ -105,10 +108,10 @@ def _refuse_names_that_are_not_text(listing: Listing) -> None:
             raise BadInput(f"The name {sample.path!a} is not UTF-8 text. Rename it.") from None
 
 
-def _check_leaks(survey: Survey) -> None:
+def _check_leaks(survey: Survey, benchmark: str | None) -> None:
     for leak in find_leaks(survey.splits):
-        if survey.benchmark:
-            survey.notes.append(f"{survey.benchmark} runs as published, though {leak}")
+        if benchmark:
+            survey.notes.append(f"{benchmark} runs as published, though {leak}")
         else:
             survey.problems.append(f"{leak}. The score would be false: keep each on one side.")
 

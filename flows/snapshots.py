@@ -1,0 +1,68 @@
+"""What a run starts from: a git tree, and the commit that its experiment will lie on."""
+
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from typing import Self
+
+from flows.repository import GitFailed, Repository
+from reid_core.errors import BadInput
+from tasks.stage import paths
+
+CODE_FOLDERS = ("reid_core", "reid_cli", "tasks", "flows")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    baseline: str
+
+    @classmethod
+    def of_workspace(cls, repository: Repository) -> Self:
+        """Tracked files as they are now, and new code. Other files may be secrets or datasets."""
+        head = repository.head()
+        if head is None or not (repository.root / ".git").exists():
+            raise BadInput(
+                f"An experiment starts from a commit, and {repository.root} is not the top of a "
+                "git repository that has one. Run `git init` and commit, or use `reid init`."
+            )
+        with tempfile.TemporaryDirectory() as folder:
+            index = {"GIT_INDEX_FILE": f"{folder}/index"}
+            own = repository.root / repository.git("rev-parse", "--git-path", "index")
+            shutil.copy2(own, index["GIT_INDEX_FILE"])
+            repository.git("add", "--update", environment=index)
+            wanted = [*CODE_FOLDERS, str(paths.LOCK)]
+            if new := repository.git(
+                "ls-files", "-z", "--others", "--exclude-standard", "--", *wanted
+            ):
+                repository.git("add", "--", *new.rstrip("\0").split("\0"), environment=index)
+            return cls(repository.git("write-tree", environment=index), head)
+
+    @classmethod
+    def of_revision(cls, repository: Repository, revision: str) -> Self:
+        try:
+            commit = repository.git(
+                "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+            )
+        except GitFailed:
+            raise BadInput(
+                f"git knows no revision {revision}. Name a commit, branch or tag."
+            ) from None
+        return cls(commit, commit)
+
+    @classmethod
+    def of_experiment(cls, repository: Repository, name: str, remote: str | None) -> Self:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise BadInput(f"{name!r} is not an experiment's name. `dvc exp list` shows them.")
+        pattern = f"refs/exps/*/*/{name}"
+        if remote:
+            for ref in repository.git("ls-remote", remote, pattern).split()[1::2]:
+                repository.git("fetch", "--no-write-fetch-head", remote, f"+{ref}:{ref}")
+        refs = repository.git("for-each-ref", "--format=%(refname)", pattern).split()
+        if len(refs) != 1:
+            raise BadInput(
+                f"{len(refs)} experiments are called {name}. Take the name from the log of the "
+                "run that made it, or from `dvc exp list --all-commits`."
+            )
+        return cls(refs[0], "".join(refs[0].split("/")[2:4]))

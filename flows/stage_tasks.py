@@ -1,0 +1,70 @@
+"""The stages of dvc.yaml as Prefect tasks, for any flow to call."""
+
+from typing import Any
+
+from prefect import get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.states import Completed, Failed
+
+from flows.pipeline import Pipeline, StageSpec
+from flows.repository import GitFailed
+from flows.request import check_inputs
+from flows.stages import StageCrashed, StageRunner
+from flows.worktree import Experiment, Worktree
+from reid_core.config.params import Params
+from reid_core.config.runtime import RuntimeSettings
+from reid_core.errors import BadInput, Unavailable
+from tasks.checkpoints import Checkpoints
+
+RETRY_DELAYS = [3.0, 15.0, 75.0]
+# Their message says it all, so a flow ends with that and no traceback.
+KNOWN_FAILURES = (BadInput, GitFailed, StageCrashed, Unavailable)
+
+
+def run_in_worktree(worktree: Worktree, params: Params, name: str, until: str | None) -> Experiment:
+    pipeline = Pipeline.read(worktree.root)
+    finished = run_stages(StageRunner(pipeline, worktree.environment), params, until)
+    unreached = [stage for stage in pipeline.stages.values() if stage not in finished]
+    return worktree.save(name, finished, unreached)
+
+
+def run_stages(runner: StageRunner, params: Params, until: str | None) -> list[StageSpec]:
+    stages = runner.pipeline.up_to(until)
+    check_inputs(runner.pipeline, params)
+    states: dict[str, State[Any]] = {}
+    for stage in stages:
+        # Called directly: a submitted task runs in a thread, which cancellation does not reach.
+        states[stage.name] = state = _as_task(stage.name, runner)(
+            return_state=True, wait_for=[states[name] for name in stage.upstream]
+        )
+        if not state.is_completed():
+            raise StageCrashed(f"{stage.name} failed. {state.message}")
+    # A run that stops at `train` has no later stage to do this.
+    runtime = RuntimeSettings(checkpoint_dir=params["runtime"]["checkpoint_dir"])
+    Checkpoints(runtime, runner.pipeline.root).remove_recorded()
+    return stages
+
+
+def _as_task(stage: str, runner: StageRunner) -> Any:
+    retryable = True
+
+    @task(
+        name=stage,
+        task_run_name=stage,
+        cache_policy=NO_CACHE,  # DVC's is the only cache
+        persist_result=False,
+        retries=len(RETRY_DELAYS),
+        retry_delay_seconds=RETRY_DELAYS,
+        retry_condition_fn=lambda *_, **__: retryable,
+    )
+    def run_stage() -> State[Any]:
+        nonlocal retryable
+        try:
+            runner.run(stage, get_run_logger().info)
+        except (BadInput, StageCrashed) as error:
+            retryable = isinstance(error, StageCrashed)
+            return Failed(message=str(error))
+        return Completed() if stage in runner.computed else Completed(name="Cached")
+
+    return run_stage

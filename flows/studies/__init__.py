@@ -1,0 +1,1 @@
+"""Studies: named variants of a recipe, run over seeds as DVC experiments."""

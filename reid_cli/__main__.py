@@ -1,0 +1,3 @@
+from reid_cli.app import main
+
+main()

@@ -1,0 +1,18 @@
+"""CSV that is safe to open in a spreadsheet."""
+
+import csv
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_columns(path: Path, columns: Mapping[str, Iterable[object]]) -> None:
+    rows = zip(*(map(_harmless, cells) for cells in columns.values()), strict=True)
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream, lineterminator="\n").writerows([tuple(columns), *rows])
+
+
+def _harmless(cell: object) -> object:
+    """A leading quote keeps text from running as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell

@@ -1,0 +1,25 @@
+"""Focal Tversky loss as a classification loss (Huang, Hsu and Wang, 2022).
+
+The paper does not say how the counts are taken. Here they are per class: pooled over the classes,
+FN would equal FP, and α and β would be pointless.
+"""
+
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def focal_tversky(
+    logits: Tensor, labels: Tensor, alpha: float, beta: float, gamma: float
+) -> Tensor:
+    """The mean of (1 - TP/(TP + α·FN + β·FP))^γ over the classes that are in the batch.
+
+    With softmax p and one-hot y, summed over the batch: TP = Σ p·y, FN = Σ (1-p)·y, FP = Σ p·(1-y).
+    """
+    p = logits.softmax(dim=1)
+    y = F.one_hot(labels, logits.shape[1]).to(p.dtype)
+    hits = (p * y).sum(dim=0)
+    misses = alpha * ((1 - p) * y).sum(dim=0) + beta * (p * (1 - y)).sum(dim=0)
+    # Below γ = 1 the power's slope is infinite at 0.
+    losses = (misses / (hits + misses).clamp(min=1e-12)).clamp(min=1e-12).pow(gamma)
+    present = y.amax(dim=0)
+    return (losses * present).sum() / present.sum()
