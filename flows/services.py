@@ -1,5 +1,6 @@
 """A Prefect server and runner on loopback, for one workspace."""
 
+import re
 import signal
 import socket
 import subprocess
@@ -9,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import dotenv
 import httpx
 from filelock import FileLock, Timeout
 
@@ -20,6 +20,7 @@ HOST = "127.0.0.1"
 DEPLOYMENT = "reid/train-eval"
 HOME = Path(".prefect")
 START_SECONDS = 180
+MARK = b"# while reid up runs\n"
 
 
 @dataclass(frozen=True)
@@ -110,14 +111,16 @@ def _wait_for(url: str, services: dict[str, "subprocess.Popen[bytes]"]) -> None:
 @contextmanager
 def _announced(env_file: Path, api_url: str) -> Iterator[None]:
     """Prefect reads .env in the current folder, so a second terminal needs nothing exported."""
-    before = dotenv.dotenv_values(env_file, interpolate=False).get("PREFECT_API_URL")
-    dotenv.set_key(env_file, "PREFECT_API_URL", api_url)
+
+    def users_own() -> bytes:
+        return re.sub(rb"\n.*" + MARK, b"", env_file.read_bytes() if env_file.exists() else b"")
+
+    # Added last, where it wins, so that nothing of the user's is replaced.
+    env_file.write_bytes(users_own() + f"\nPREFECT_API_URL={api_url} ".encode() + MARK)
     try:
         yield
     finally:
-        if before and before != api_url:
-            dotenv.set_key(env_file, "PREFECT_API_URL", before)
+        if remaining := users_own():
+            env_file.write_bytes(remaining)
         else:
-            dotenv.unset_key(env_file, "PREFECT_API_URL")
-            if not env_file.stat().st_size:
-                env_file.unlink()
+            env_file.unlink(missing_ok=True)

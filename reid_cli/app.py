@@ -1,5 +1,8 @@
 """The `reid` command's entry point."""
 
+import io
+import sys
+
 import typer
 
 from reid_cli.ablate import ablate
@@ -21,5 +24,7 @@ for command in (init, check, use, up, ablate, score):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a person's name may not fit the terminal's set
+        sys.stdout.reconfigure(errors="backslashreplace")
     with exit_on_known_errors():
         app()

@@ -17,19 +17,20 @@ from tests.support.workspace import STAGES, eventually, tripwire
 ORDERS = "artifacts/orders.py"
 OBEY = f"os.path.exists({ORDERS!r}) and exec((open({ORDERS!r}).read(), os.remove({ORDERS!r}))[0])"
 WIRE = tripwire("tasks.train", "os.remove", ".checkpoint.pt.partial", OBEY, count=3)
+MY_ENV = "MINE=1\nPREFECT_API_URL=http://127.0.0.1:9/api"
 CACHED = dict.fromkeys(STAGES, ("Cached", 1))
 
 
 @pytest.fixture(scope="module")
 def up(finished, tmp_path_factory):
     workspace = finished.copy_to(tmp_path_factory.mktemp("up") / "my project").forget_training()
-    (workspace / ".env").write_text("MINE=1\n")
+    (workspace / ".env").write_text(MY_ENV)
     with reid_up(workspace, WIRE) as up:
         yield up
         left_running = hang_training(up, {"train.seed": 5})
     assert workspace.processes() == [], "Ctrl-C must end the server, the runner and its runs"
     assert not left_running.is_running() or left_running.status() == psutil.STATUS_ZOMBIE
-    assert (workspace / ".env").read_text() == "MINE=1\n"
+    assert (workspace / ".env").read_text() == MY_ENV
 
 
 def hang_training(up, settings):

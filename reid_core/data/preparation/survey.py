@@ -119,7 +119,11 @@ def _check_leaks(survey: Survey, benchmark: str | None) -> None:
 def _check_test_set(survey: Survey, min_frame_gap: int, was_unsplit: bool) -> None:
     query, gallery = survey.splits["query"], survey.splits["gallery"]
     if not len(gallery):
-        advice = "Raise data.test_fraction, or change data.seed" if was_unsplit else "Add some"
+        advice = (
+            "Raise data.test_fraction, or change data.seed"
+            if was_unsplit
+            else "Add some, or leave the splits out"
+        )
         survey.problems.append(f"No query can be scored: there are no gallery images. {advice}.")
         return
     # Where no query could be chosen, the gallery among itself shows why.

@@ -18,7 +18,7 @@ def labelled_sample(path: str, read: Callable[[], bytes], labels: Mapping[str, s
             raise ValueError(f"its split is {split!r}. Use train, val, query, gallery or test.")
         split = SPLIT_NAMES[split.lower()]
     if identity is None and split != "gallery":
-        raise ValueError("it has no identity, which only a distractor in `gallery` may lack.")
+        raise ValueError(f"{path} has no identity, which only a distractor in `gallery` may lack.")
     whole = re.fullmatch(r"([0-9]{1,18})(\.0{1,2})?", frame or "")
     if frame is not None and not whole:
         raise ValueError(f"its frame is {frame!r}. Write a whole number, in digits alone.")

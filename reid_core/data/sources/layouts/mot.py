@@ -124,7 +124,7 @@ def _add_boxes(
 def _read_boxes(source: Source, file: str, problems: list[str]) -> list[list[float]]:
     boxes: dict[tuple[float, float], list[float]] = {}
     for number, line in enumerate(read_text(source.files, file).splitlines(), 1):
-        line = line.strip(" \t,;")
+        line = line.replace('"', "").strip(" \t,;")
         if not line or (number == 1 and "frame" in line.lower()):
             continue
         try:
