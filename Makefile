@@ -1,13 +1,13 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint setup browser
 
 demo: setup
 	.venv/bin/reid use demo
 	.venv/bin/dvc repro
 
-test: lint
+test: lint browser
 	.venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup
@@ -15,6 +15,13 @@ lint: setup
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
+
+# The tests open the pages in Chromium: the system's if it has one or may install one.
+browser: setup
+	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
+	if [ "$$(id -u)" = 0 ] && command -v apt-get && grep -q '^ID=debian' /etc/os-release; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium; \
+	else .venv/bin/playwright install chromium; fi
 
 setup: .venv/installed
 

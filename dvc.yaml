@@ -37,6 +37,7 @@ stages:
       - ${model.init_from}
       - tasks/__init__.py
       - tasks/checkpoints.py
+      - tasks/dvc_files.py
       - tasks/stage
       - tasks/train.py
       - reid_core/__init__.py
@@ -76,6 +77,7 @@ stages:
       - artifacts/model
       - tasks/__init__.py
       - tasks/checkpoints.py
+      - tasks/dvc_files.py
       - tasks/extract.py
       - tasks/stage
       - reid_core/__init__.py
@@ -153,6 +155,7 @@ stages:
       - reid_core/errors.py
       - reid_core/evaluation/__init__.py
       - reid_core/evaluation/labels.py
+      - reid_core/evaluation/provenance.py
       - reid_core/evaluation/roc.py
       - reid_core/evaluation/scores.py
       - reid_core/evaluation/spreadsheet.py
@@ -168,6 +171,7 @@ stages:
     params: [evaluate]
     metrics:
       - metrics/eval.json: {cache: false}
+      - metrics/made_from.json: {cache: false}
     plots:
       - metrics/cmc.csv: {cache: false, x: rank, y: plain, title: CMC}
       - metrics/roc.csv: {cache: false, x: fpr, y: tpr, title: ROC}
@@ -177,32 +181,49 @@ stages:
     cmd: python -m tasks.report
     deps:
       - artifacts/dataset
+      - artifacts/model
+      - artifacts/features
       - artifacts/rankings
       - metrics/train.csv
       - metrics/eval.json
+      - metrics/made_from.json
       - metrics/cmc.csv
+      - metrics/roc.csv
+      - metrics/queries.csv
       - tasks/__init__.py
       - tasks/report.py
       - tasks/stage
       - reid_core/__init__.py
-      - reid_core/config/__init__.py
-      - reid_core/config/report.py
-      - reid_core/config/runtime.py
-      - reid_core/config/section.py
-      - reid_core/config/yaml_file.py
+      - reid_core/config
       - reid_core/data/__init__.py
       - reid_core/data/dataset.py
+      - reid_core/data/features.py
+      - reid_core/data/features_format.py
       - reid_core/data/images.py
+      - reid_core/data/label_columns.py
       - reid_core/errors.py
       - reid_core/evaluation/__init__.py
       - reid_core/evaluation/labels.py
+      - reid_core/evaluation/per_query.py
       - reid_core/evaluation/scores.py
+      - reid_core/evaluation/spreadsheet.py
+      - reid_core/models/__init__.py
+      - reid_core/models/backbone.py
+      - reid_core/models/drop_path.py
+      - reid_core/models/extra
+      - reid_core/models/families.py
+      - reid_core/models/network.py
+      - reid_core/models/non_local.py
+      - reid_core/models/store.py
       - reid_core/progress.py
       - reid_core/report
       - reid_core/retrieval/__init__.py
+      - reid_core/retrieval/comparison.py
+      - reid_core/retrieval/distances.py
+      - reid_core/retrieval/protocol.py
       - reid_core/retrieval/rankings_file.py
       - reid_core/storage
-    params: [report]
+    params: [data, model, loss, train, extract, rerank, evaluate, report]
     outs: [artifacts/report]
 
 plots:

@@ -109,9 +109,11 @@ evaluate:
   ap: mean
 
 report:
-  # How many queries to show, and the seed that picks them.
+  # How many queries to show of each kind, and the seed that picks the random ones.
   queries: 12
   seed: 0
+  # false leaves out every picture of a person.
+  images: true
 
 # Changing these reruns nothing.
 runtime:

@@ -1,9 +1,10 @@
 """Calling git."""
 
+import io
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,17 +25,34 @@ class Repository:
     root: Path
 
     def git(self, *arguments: str, environment: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self._call(arguments, environment or {})).removesuffix("\n")
+
+    def files_at(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
+        """The files at or under `paths`, as `commit` holds them."""
+        listing = self.git("ls-tree", "-r", "-z", commit, "--", *paths).split("\0")
+        entries = [entry.partition("\t") for entry in listing if " blob " in entry]
+        objects = "".join(f"{about.split()[2]}\n" for about, _, _ in entries)
+        stream = io.BytesIO(self._call(("cat-file", "--batch"), {}, objects.encode()))
+        files = {}
+        for _, _, name in entries:
+            size = int(stream.readline().split()[2])
+            files[name] = stream.read(size + 1)[:-1]
+        return files
+
+    def _call(
+        self, arguments: Sequence[str], environment: Mapping[str, str], given: bytes = b""
+    ) -> bytes:
         done = subprocess.run(
             ["git", "--literal-pathspecs", *arguments],
             cwd=self.root,
-            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", **(environment or {})},
+            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", **environment},
             capture_output=True,
-            stdin=subprocess.DEVNULL,
+            input=given,
         )
         if done.returncode:
             problem = done.stderr.decode(errors="replace").strip()
             raise GitFailed(without_credentials(f"git {arguments[0]} failed: {problem}"))
-        return os.fsdecode(done.stdout).removesuffix("\n")
+        return done.stdout
 
     def head(self) -> str | None:
         """None before the first commit, and outside git."""

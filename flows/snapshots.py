@@ -10,6 +10,7 @@ from flows.repository import GitFailed, Repository
 from reid_core.errors import BadInput
 from tasks.stage import paths
 
+EXPERIMENTS = "refs/exps/*/*/"
 CODE_FOLDERS = ("reid_core", "reid_cli", "tasks", "flows")
 
 
@@ -41,28 +42,44 @@ class Snapshot:
 
     @classmethod
     def of_revision(cls, repository: Repository, revision: str) -> Self:
-        try:
-            commit = repository.git(
-                "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
-            )
-        except GitFailed:
-            raise BadInput(
-                f"git knows no revision {revision}. Name a commit, branch or tag."
-            ) from None
+        commit = commit_of(repository, revision)
         return cls(commit, commit)
 
     @classmethod
     def of_experiment(cls, repository: Repository, name: str, remote: str | None) -> Self:
         if not re.fullmatch(r"\w[\w.-]*", name):
             raise BadInput(f"{name!r} is not an experiment's name. `dvc exp list` shows them.")
-        pattern = f"refs/exps/*/*/{name}"
         if remote:
-            for ref in repository.git("ls-remote", remote, pattern).split()[1::2]:
+            for ref in repository.git("ls-remote", remote, EXPERIMENTS + name).split()[1::2]:
                 repository.git("fetch", "--no-write-fetch-head", remote, f"+{ref}:{ref}")
-        refs = repository.git("for-each-ref", "--format=%(refname)", pattern).split()
+        refs = _experiments(repository, name)
         if len(refs) != 1:
             raise BadInput(
                 f"{len(refs)} experiments are called {name}. Take the name from the log of the "
                 "run that made it, or from `dvc exp list --all-commits`."
             )
         return cls(refs[0], "".join(refs[0].split("/")[2:4]))
+
+
+def commit_of(repository: Repository, name: str) -> str:
+    """Of a commit, branch, tag or DVC experiment."""
+    try:
+        return repository.git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    except GitFailed:
+        refs = _experiments(repository, name) if repository.head() else []
+    if len(refs) > 1:
+        raise BadInput(
+            f"{len(refs)} experiments are called {name}. Give its hash from `dvc exp list -A`."
+        )
+    if not refs:
+        raise BadInput(
+            f"git knows no revision {name}. Name a commit, branch, tag or DVC experiment."
+        )
+    return repository.git("rev-parse", refs[0])
+
+
+def _experiments(repository: Repository, name: str) -> list[str]:
+    refs = repository.git("for-each-ref", "--format=%(refname)", EXPERIMENTS + name).split()
+    return [
+        ref for ref in refs if ref.endswith(f"/{name}") and not ref.startswith("refs/exps/exec/")
+    ]

@@ -7,7 +7,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed, Failed
 
-from flows.pipeline import Pipeline, StageSpec
+from flows.pipeline import Pipeline
 from flows.repository import GitFailed
 from flows.request import check_inputs
 from flows.stages import StageCrashed, StageRunner
@@ -22,28 +22,31 @@ RETRY_DELAYS = [3.0, 15.0, 75.0]
 KNOWN_FAILURES = (BadInput, GitFailed, StageCrashed, Unavailable)
 
 
-def run_in_worktree(worktree: Worktree, params: Params, name: str, until: str | None) -> Experiment:
+def run_in_worktree(
+    worktree: Worktree, params: Params, name: str, until: str | None
+) -> tuple[Experiment, dict[str, str]]:
     pipeline = Pipeline.read(worktree.root)
-    finished = run_stages(StageRunner(pipeline, worktree.environment), params, until)
-    unreached = [stage for stage in pipeline.stages.values() if stage not in finished]
-    return worktree.save(name, finished, unreached)
+    ended = run_stages(StageRunner(pipeline, worktree.environment), params, until)
+    unreached = [stage for stage in pipeline.stages.values() if stage.name not in ended]
+    return worktree.save(name, pipeline.up_to(until), unreached), ended
 
 
-def run_stages(runner: StageRunner, params: Params, until: str | None) -> list[StageSpec]:
+def run_stages(runner: StageRunner, params: Params, until: str | None) -> dict[str, str]:
+    """From each stage's name to `Completed` or `Cached`."""
     stages = runner.pipeline.up_to(until)
     check_inputs(runner.pipeline, params)
-    states: dict[str, State[Any]] = {}
+    ended: dict[str, str] = {}
+    previous: list[State[Any]] = []
     for stage in stages:
         # Called directly: a submitted task runs in a thread, which cancellation does not reach.
-        states[stage.name] = state = _as_task(stage.name, runner)(
-            return_state=True, wait_for=[states[name] for name in stage.upstream]
-        )
+        state = _as_task(stage.name, runner)(return_state=True, wait_for=previous)
         if not state.is_completed():
             raise StageCrashed(f"{stage.name} failed. {state.message}")
+        ended[stage.name], previous = state.name, [state]
     # A run that stops at `train` has no later stage to do this.
     runtime = RuntimeSettings(checkpoint_dir=params["runtime"]["checkpoint_dir"])
     Checkpoints(runtime, runner.pipeline.root).remove_recorded()
-    return stages
+    return ended
 
 
 def _as_task(stage: str, runner: StageRunner) -> Any:

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from flows.markdown import markdown_table
-from flows.pipeline import Pipeline, StageSpec
+from flows.pipeline import Pipeline
 from reid_core.evaluation.labels import metrics_table, queries_sentence
 from tasks.stage import paths
 
@@ -15,14 +15,14 @@ def kept_report(workspace: Pipeline, name: str) -> Path:
     return workspace.cache.parent / "reid-reports" / f"{name}.html"
 
 
-def summarize_run(root: Path, finished: list[StageSpec], origin: str, report: Path) -> str:
-    """Markdown. The results of stages that are not among `finished` belong to an earlier run."""
-    reached = [stage.name for stage in finished]
+def summarize_run(root: Path, reached: dict[str, str], origin: str, report: Path) -> str:
+    """Markdown. The results of stages that are not `reached` belong to an earlier run."""
     if "evaluate" in reached:
         metrics = json.loads((root / paths.METRICS).read_bytes())
         parts = [markdown_table(metrics_table(metrics)), queries_sentence(metrics), origin]
     else:
-        parts = [f"Stopped after `{reached[-1]}`.", origin]
+        parts = [f"Stopped after `{list(reached)[-1]}`.", origin]
+    parts.append(" → ".join(f"{name} ({state.lower()})" for name, state in reached.items()))
     if "report" in reached:
         report.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(root / paths.REPORT / "index.html", report)

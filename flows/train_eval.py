@@ -60,10 +60,10 @@ def _run_in_workspace(request: Request, root: Path, name: str) -> tuple[str, str
         pipeline, repository = Pipeline.read(root), Repository(root)
         commit = repository.head()
         edits = ", with uncommitted changes" if commit and repository.has_edits() else ""
-        finished = run_stages(StageRunner(pipeline, {}), params, request.until)
+        ended = run_stages(StageRunner(pipeline, {}), params, request.until)
         origin = f"Commit `{commit}`{edits}." if commit else "No commit yet."
         report = kept_report(pipeline, flow_run.id)
-        return summarize_run(root, finished, origin, report), origin.replace("`", "")
+        return summarize_run(root, ended, origin, report), origin.replace("`", "")
 
 
 def _run_as_experiment(request: Request, root: Path, name: str) -> tuple[str, str]:
@@ -78,10 +78,10 @@ def _run_as_experiment(request: Request, root: Path, name: str) -> tuple[str, st
         asked = request.params(read_yaml(worktree.root / paths.PARAMS), root)
         params = worktree.borrow_inputs(asked)
         write_params(worktree.root / paths.PARAMS, params)
-        experiment = run_in_worktree(worktree, params, name, request.until)
+        experiment, ended = run_in_worktree(worktree, params, name, request.until)
         if request.push_to:
             repository.git("push", request.push_to, experiment.ref)
         origin = f"Experiment `{experiment.name}`, on commit `{snapshot.baseline}`."
         report = kept_report(workspace, experiment.name)
-        summary = summarize_run(worktree.root, experiment.stages, origin, report)
+        summary = summarize_run(worktree.root, ended, origin, report)
         return summary, f"Experiment {experiment.name}"

@@ -34,7 +34,6 @@ WORKTREES = Path(".dvc/tmp/reid-runs")
 class Experiment:
     name: str
     ref: str
-    stages: list[StageSpec]
 
 
 class Worktree:
@@ -93,7 +92,7 @@ class Worktree:
                 environment=self._repository.identity(),
             )
             self._git("update-ref", ref, commit)
-        return Experiment(name, ref, finished)
+        return Experiment(name, ref)
 
     def _git(self, *arguments: str) -> str:
         return self._repository.git(*arguments, environment=self._index)

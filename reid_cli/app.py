@@ -7,19 +7,21 @@ import typer
 
 from reid_cli.ablate import ablate
 from reid_cli.check import check
+from reid_cli.compare import compare
 from reid_cli.init import init
+from reid_cli.log import log
 from reid_cli.score import score
 from reid_cli.up import up
 from reid_cli.use import use
 from reid_core.errors import exit_on_known_errors
 
 app = typer.Typer(
-    help="Person re-identification: check data, run the pipeline and ablations, score features.",
+    help="Person re-identification: check data, run the pipeline, ablate, compare and score.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init, check, use, up, ablate, score):
+for command in (init, check, use, up, ablate, compare, log, score):
     app.command()(command)
 
 

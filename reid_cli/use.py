@@ -8,6 +8,7 @@ from typer import Argument
 from reid_cli.options import Assignments, Source
 from reid_cli.workspace import find_workspace
 from reid_core.errors import BadInput
+from reid_core.evaluation.labels import METRIC_LABELS, RANKING_LABELS
 from tasks.stage.paths import PARAMS
 
 
@@ -28,8 +29,13 @@ def use(
             raise BadInput(f"Name a recipe to apply these options to: {', '.join(RECIPES)}.")
         for name, listed in RECIPES.items():
             print(f"{name}\n  {listed.summary}")
-            if listed.published:
-                print(f"  Published, not measured by us: {listed.published}")
+            for ranking, figures in listed.published.figures.items() if listed.published else ():
+                scores = ", ".join(
+                    f"{value} {METRIC_LABELS[key]}" for key, value in figures.items()
+                )
+                print(
+                    f"  Published, not measured by us: {scores} ({RANKING_LABELS[ranking].lower()})"
+                )
             print(f"  Pretrained weights: {listed.weights_licence}")
         return
     workspace = find_workspace()

@@ -21,6 +21,7 @@ from reid_core.progress import Progress
 from reid_core.storage.fingerprints import value_fingerprint
 
 TEST_SPLITS = ("query", "gallery", "val")
+TRAINING_FACTS = ("starting_weights", "device", "precision", "torch", "timm")
 ROWS_PER_GROUP = 4096
 
 
@@ -35,6 +36,7 @@ def extract_features(
         "model": description["fingerprint"],
         "precision": compute.precision,
         "device": compute.device.type,
+        "training": {key: description["made_from"].get(key) for key in TRAINING_FACTS},
     }
     about = {"fingerprint": value_fingerprint(made_from), "made_from": made_from}
     schema = _schema(network).with_metadata({METADATA_KEY: FEATURES_FORMAT.encode(about)})

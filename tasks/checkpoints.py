@@ -4,9 +4,6 @@ DVC deletes a stage's outputs before it runs, and records them only after it exi
 lie outside the outputs, and the last one stays until dvc.lock shows the model that it became.
 """
 
-import configparser
-import hashlib
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +16,7 @@ from reid_core.config.yaml_file import read_yaml
 from reid_core.errors import BadInput
 from reid_core.storage.atomic import atomically
 from reid_core.storage.locks import exclusively
+from tasks.dvc_files import cache_folder, folder_hash
 from tasks.stage import paths
 
 MODEL_HASH_FILE = "model-hash"
@@ -30,7 +28,7 @@ class Checkpoints:
         if runtime.checkpoint_dir:
             self.root = workspace / Path(runtime.checkpoint_dir).expanduser()
         else:
-            self.root = _dvc_cache(workspace / ".dvc").parent / "reid-checkpoints"
+            self.root = cache_folder(workspace).parent / "reid-checkpoints"
 
     @contextmanager
     def claim(self, key: str) -> Iterator[Path]:
@@ -50,7 +48,8 @@ class Checkpoints:
 
     def mark_finished(self, folder: Path, model: Path) -> None:
         with atomically(folder / MODEL_HASH_FILE) as partial:
-            partial.write_text(_dvc_folder_hash(model), encoding="ascii")
+            files = {file.name: file.read_bytes() for file in model.iterdir()}
+            partial.write_text(folder_hash(files), encoding="ascii")
 
     def remove_recorded(self) -> None:
         """Remove the finished runs whose model dvc.lock holds, unless they are claimed."""
@@ -62,20 +61,3 @@ class Checkpoints:
             with suppress(Timeout, OSError), lock:
                 if mark.read_text(encoding="ascii") in recorded:
                     shutil.rmtree(mark.parent)
-
-
-def _dvc_cache(dvc_folder: Path) -> Path:
-    config = configparser.ConfigParser(interpolation=None)
-    config.read([dvc_folder / "config", dvc_folder / "config.local"], encoding="utf-8")
-    folder = config.get("cache", "dir", fallback="cache").strip("\"'")
-    return (dvc_folder / Path(folder).expanduser()).resolve()
-
-
-def _dvc_folder_hash(folder: Path) -> str:
-    """What DVC writes in dvc.lock for a flat folder."""
-    listing = []
-    for file in sorted(folder.iterdir()):
-        with file.open("rb") as stream:
-            digest = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False))
-        listing.append({"md5": digest.hexdigest(), "relpath": file.name})
-    return hashlib.md5(json.dumps(listing).encode(), usedforsecurity=False).hexdigest() + ".dir"

@@ -4,7 +4,6 @@ Nothing here remembers which runs have finished. DVC's cache and the checkpoints
 know when the data or the code has changed since.
 """
 
-import csv
 import json
 import pickle
 import sys
@@ -19,7 +18,7 @@ from prefect.states import Completed, Failed
 from flows.pipeline import Pipeline
 from flows.processes import tethered
 from flows.stage_tasks import KNOWN_FAILURES, run_in_worktree
-from flows.studies.outputs import write_results
+from flows.studies.outputs import write_results, write_study_page
 from flows.studies.plan import Plan, Run
 from flows.studies.results import Outcome
 from flows.worktree import Worktree, open_worktree
@@ -30,6 +29,7 @@ from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.yaml_file import read_yaml
 from reid_core.errors import BadInput
 from reid_core.progress import say
+from reid_core.report.charts import curve
 from tasks.stage import paths
 
 
@@ -55,6 +55,7 @@ def run_study(plan: Plan) -> None:
             if not state.is_completed():
                 outcomes[key] = Outcome(failure=state.message or "It crashed.")
             table = write_results(plan, outcomes)
+        write_study_page(plan, outcomes)
         create_markdown_artifact(table, key="reid-study", description=plan.study.title)
 
     study()
@@ -68,14 +69,14 @@ def _run(plan: Plan, run: Run) -> Outcome:
         else:
             params = _use_its_own_recipe(worktree, plan.base, params, run.overrides)
         name = f"{plan.study.name}-{run.label}"
-        experiment = run_in_worktree(worktree, params, name, until="evaluate")
+        experiment, _ = run_in_worktree(worktree, params, name, until="evaluate")
         roc = worktree.root / paths.ROC_CURVE
-        points = list(csv.reader(roc.read_text().splitlines()))[1:] if roc.exists() else []
         dataset = json.loads((worktree.root / paths.DATASET / "dataset.json").read_bytes())
         return Outcome(
             experiment=experiment.name,
+            ref=experiment.ref,
             metrics=json.loads((worktree.root / paths.METRICS).read_bytes()),
-            roc={float(rate): float(found) for rate, found in points},
+            roc=curve(roc.read_bytes(), "fpr", "tpr"),
             benchmark=dataset.get("benchmark"),
             dataset=dataset["fingerprint"],
         )

@@ -1,16 +1,17 @@
 """A study's files, written anew as each run ends."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
+from flows.history.pages import Shown, write_page
+from flows.history.revisions import Revision
 from flows.markdown import markdown_table, plain_text
+from flows.repository import Repository
 from flows.studies.plan import Plan
 from flows.studies.results import SHOWN, Outcome, Row, collect_rows, remarks, table_cells
 from reid_core.evaluation.spreadsheet import write_columns
+from reid_core.report.charts import roc_chart, sweep_chart
 from reid_core.storage.atomic import atomically
 
 SUMMARY = "summary.json"
@@ -23,17 +24,16 @@ def write_results(plan: Plan, outcomes: Mapping[str, Outcome]) -> str:
     parts = [f"# {plain_text(plan.study.title)}", markdown_table(cells), *map(plain_text, notes)]
     page = "\n\n".join(parts) + "\n"
     summary = {"table": cells, "remarks": notes, "failed": any(row.failures for row in rows)}
-    writers: dict[str, Callable[[Path], object]] = {
-        "results.md": lambda path: path.write_text(page, encoding="utf-8"),
-        SUMMARY: lambda path: path.write_text(json.dumps(summary, indent=2), encoding="utf-8"),
-        "results.csv": lambda path: _write_csv(path, rows),
-        "roc.svg": lambda path: _roc_figure(rows).savefig(path, format="svg"),
-    }
-    if plan.study.sweeps:
-        writers["sweeps.svg"] = lambda path: _sweep_figure(plan, rows).savefig(path, format="svg")
-    for name, write in writers.items():
-        with atomically(plan.output / name) as partial:
-            write(partial)
+    files = {"results.md": page.encode(), SUMMARY: json.dumps(summary, indent=2).encode()}
+    # The page comes last, and one of an earlier study must not stand beside this table.
+    for name, content in (files | _plots(plan, rows) | {"index.html": None}).items():
+        if content is None:
+            (plan.output / name).unlink(missing_ok=True)
+        else:
+            with atomically(plan.output / name) as partial:
+                partial.write_bytes(content)
+    with atomically(plan.output / "results.csv") as partial:
+        _write_csv(partial, rows)
     return page
 
 
@@ -54,40 +54,28 @@ def _write_csv(path: Path, rows: list[Row]) -> None:
     write_columns(path, columns)
 
 
-def _finish(axes: Axes) -> None:
-    axes.grid(alpha=0.25)
-    axes.spines[["top", "right"]].set_visible(False)
+def write_study_page(plan: Plan, outcomes: Mapping[str, Outcome]) -> None:
+    """The curves and lists are those of each variant's first seed."""
+    rows, repository = collect_rows(plan, outcomes), Repository(plan.workspace)
+    runs = {
+        row.name: Shown(Revision.named(repository, row.done[0].ref), row.ranking)
+        for row in rows
+        if row.done
+    }
+    tables = {"Results": table_cells(rows)}
+    write_page(plan.output / "index.html", plan.study.title, remarks(plan, rows), tables, runs)
 
 
-def _roc_figure(rows: list[Row]) -> Figure:
-    """The mean over the seeds. ROC is of plain distances, so other rankings have no curve."""
-    figure = Figure(figsize=(9, 5), layout="constrained")
-    axes = figure.add_subplot(
-        xscale="log", xlabel="false-positive rate", ylabel="true-positive rate, %"
-    )
-    shown = [row for row in rows if row.done and row.ranking == "plain"]
-    lines = []
-    for index, row in enumerate(shown):
-        rates = sorted(set.intersection(*(set(run.roc) for run in row.done)))
-        found = [sum(run.roc[rate] for run in row.done) / len(row.done) for rate in rates]
-        lines += axes.plot(rates, found, ("-", "--", ":")[index // 10 % 3])
-    if shown:
-        names = [row.name.replace("$", r"\$") for row in shown]
-        figure.legend(lines, names, loc="outside right upper", frameon=False, fontsize=8)
-    _finish(axes)
-    return figure
-
-
-def _sweep_figure(plan: Plan, rows: list[Row]) -> Figure:
-    sweeps, by_name = plan.study.sweeps, {row.name: row for row in rows}
-    figure = Figure(figsize=(3.2 * len(sweeps) + 0.6, 3.4), layout="constrained")
-    [panels] = figure.subplots(1, len(sweeps), sharey=True, squeeze=False)
-    panels[0].set_ylabel("mAP, %")
-    for axes, (key, names) in zip(panels, sweeps.items(), strict=True):
-        values = sorted(value for value, name in names.items() if by_name[name].done)
-        own = [by_name[names[value]] for value in values]
-        spread = [row.deviation("mAP") or 0 for row in own]
-        axes.errorbar(list(map(str, values)), [row.mean("mAP") for row in own], spread, fmt="o-")
-        axes.set_xlabel(key)
-        _finish(axes)
-    return figure
+def _plots(plan: Plan, rows: list[Row]) -> dict[str, bytes | None]:
+    """ROC is of plain distances, so other rankings have none. It is the first seed's."""
+    done = {row.name: row for row in rows if row.done}
+    sweeps = {
+        key: {
+            value: (done[name].mean("mAP") or 0, done[name].deviation("mAP") or 0)
+            for value, name in names.items()
+            if name in done
+        }
+        for key, names in plan.study.sweeps.items()
+    }
+    curves = {name: row.done[0].roc for name, row in done.items() if row.ranking == "plain"}
+    return {"roc.svg": roc_chart(curves), "sweeps.svg": sweep_chart(sweeps) if sweeps else None}

@@ -15,7 +15,8 @@ class Outcome:
     failure: str | None = None
     experiment: str = ""
     metrics: Metrics = field(default_factory=dict)
-    roc: dict[float, float] = field(default_factory=dict)
+    ref: str = ""
+    roc: tuple[list[float], list[float]] = ([], [])
     benchmark: str | None = None
     dataset: str = ""
 

@@ -13,11 +13,23 @@ from reid_core.errors import BadInput
 
 
 @dataclass(frozen=True)
+class Published:
+    dataset: str
+    figures: dict[str, dict[str, float]]  # as in metrics/eval.json
+
+
+def _published(dataset: str, **rankings: tuple[float, ...]) -> Published:
+    metrics = ("mAP", "rank1", "mINP")
+    figures = {name: dict(zip(metrics, own, strict=False)) for name, own in rankings.items()}
+    return Published(dataset, figures)
+
+
+@dataclass(frozen=True)
 class Recipe:
     summary: str
     weights_licence: str
     overrides: Mapping[str, object]
-    published: str | None = None
+    published: Published | None = None
 
 
 def _agw(epochs: int, steps_per_epoch: int) -> dict[str, object]:
@@ -70,7 +82,7 @@ RECIPES = {
         "DDFE on two ConvNeXt V2-T, with the paper's settings for Market-1501.",
         _CONVNEXT_V2_LICENCE,
         {},
-        "91.6 mAP, 96.1 Rank-1, 75.1 mINP",
+        _published("Market-1501", plain=(91.6, 96.1, 75.1)),
     ),
     "ddfe-msmt17": Recipe(
         "DDFE with the paper's settings for MSMT17.",
@@ -82,7 +94,7 @@ RECIPES = {
             "loss.margin": 0.3,
             "loss.scale": 45.0,
         },
-        "69.9 mAP, 87.5 Rank-1",
+        _published("MSMT17", plain=(69.9, 87.5)),
     ),
     "ddfe-tversky-market": Recipe(
         "ddfe-market, plus focal Tversky on the Integration Training Module's logits.",
@@ -93,19 +105,19 @@ RECIPES = {
         "The AGW baseline for Market-1501: ResNet-50 with non-local blocks.",
         "BSD-3-Clause",
         _agw(120, 202) | {"model.backbone": "resnet50.tv_in1k", "model.non_local": True},
-        "87.8 mAP, 95.1 Rank-1, 65.0 mINP",
+        _published("Market-1501", plain=(87.8, 95.1, 65.0)),
     ),
     "agw-tversky-market": Recipe(
         "AGW with focal Tversky on ResNeSt-50, for Market-1501.",
         "Apache-2.0",
         _agw(200, 202) | _TVERSKY,
-        "89.6 mAP, 95.6 Rank-1, 69.5 mINP; re-ranked 94.5, 96.2, 88.0",
+        _published("Market-1501", plain=(89.6, 95.6, 69.5), reranked=(94.5, 96.2, 88.0)),
     ),
     "agw-tversky-duke": Recipe(
         "AGW with focal Tversky on ResNeSt-50, for DukeMTMC-reID.",
         "Apache-2.0",
         _agw(200, 258) | _TVERSKY | {"loss.tversky_gamma": 0.95},
-        "82.6 mAP, 92.0 Rank-1, 50.2 mINP; re-ranked 91.4, 93.0, 77.0",
+        _published("DukeMTMC-reID", plain=(82.6, 92.0, 50.2), reranked=(91.4, 93.0, 77.0)),
     ),
 }
 
@@ -123,3 +135,19 @@ def apply_recipe(name: str, current: Mapping[str, Any], overrides: Mapping[str, 
                 f"{name} would train on the demo's synthetic people. Name its data with --source."
             )
     return apply_overrides(values, chosen)
+
+
+def closest_recipe(params: Params) -> tuple[str, list[str]]:
+    """Its name, and the settings that depart from it. A seed or a precision is no departure."""
+
+    def departures(recipe: Recipe) -> list[str]:
+        theirs = apply_overrides({}, recipe.overrides)
+        return [
+            f"{section}.{key}"
+            for section in ("model", "loss", "train", "rerank")
+            for key, value in params[section].items()
+            if key not in ("seed", "precision") and theirs[section][key] != value
+        ] + (["data.val_fraction"] if params["data"]["val_fraction"] else [])
+
+    found = {name: departures(recipe) for name, recipe in RECIPES.items()}
+    return min(found.items(), key=lambda entry: len(entry[1]))

@@ -6,5 +6,6 @@ from reid_core.config.section import Section, Seed
 
 
 class ReportSettings(Section):
-    queries: int = Field(default=12, ge=0, le=200)
+    queries: int = Field(default=12, ge=0, le=24)
+    images: bool = True
     seed: Seed = 0

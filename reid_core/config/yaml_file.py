@@ -1,5 +1,6 @@
 """Reading YAML with the parser that DVC uses, so that both see the same values."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,21 @@ from reid_core.errors import BadInput
 
 def read_yaml(path: Path, parser: YAML | None = None) -> dict[str, Any]:
     try:
-        values = (parser or YAML(typ="safe")).load(path.read_text(encoding="utf-8-sig"))
+        return parse_yaml(path.read_bytes(), str(path), parser)
     except OSError as error:
         raise BadInput(
             f"Cannot read {path} ({error.strerror}). Run this in the folder that holds dvc.yaml."
         ) from error
+
+
+def parse_yaml(content: bytes, name: str, parser: YAML | None = None) -> dict[str, Any]:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+        values = (parser or YAML(typ="safe")).load(text)
     except UnicodeDecodeError as error:
-        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise BadInput(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
     except YAMLError as error:
-        raise BadInput(f"{path} is not valid YAML. Correct it:\n{error}") from error
+        raise BadInput(f"{name} is not valid YAML. Correct it:\n{error}") from error
     if not isinstance(values, dict):
-        raise BadInput(f"{path} should hold `name: value` lines.")
+        raise BadInput(f"{name} should hold `name: value` lines.")
     return values

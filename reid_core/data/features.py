@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -51,6 +52,12 @@ class Features:
                 f"{self._name(unknown[0])} has no camera, though other rows do. "
                 "Give every row a camera, or none."
             )
+
+    @property
+    def made_from(self) -> dict[str, Any]:
+        """Of features that the pipeline extracted."""
+        stamp = _open(self._files[0]).schema_arrow.metadata[METADATA_KEY]
+        return dict(FEATURES_FORMAT.decode(stamp, self._files[0])["made_from"])
 
     def vectors(self, column: str = EMBEDDING, *, nonzero: bool = True) -> NDArray[np.floating]:
         """The queries' vectors, then the gallery's. `nonzero` is for those who will normalise."""

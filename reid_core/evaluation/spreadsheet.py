@@ -16,3 +16,8 @@ def write_columns(path: Path, columns: Mapping[str, Iterable[object]]) -> None:
 def _harmless(cell: object) -> object:
     """A leading quote keeps text from running as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+
+def as_typed(cell: str) -> str:
+    """The text that a cell was written for."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell

@@ -1,73 +1,126 @@
-"""The report's curves, as SVG."""
+"""Charts as SVG. Each is None where there is nothing to draw."""
 
 import csv
 import io
-import math
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
-from reid_core.evaluation.labels import RANKING_LABELS
+Curve = tuple[list[float], list[float]]
+Curves = Mapping[str, Curve]
 
-
-def loss_chart(path: Path) -> bytes | None:
-    """None if the run took no step."""
-    columns = _read_columns(path)
-    steps = columns.pop("step")
-    for other in ("epoch", "lr", "val_mAP"):
-        columns.pop(other, None)
-    curves = {"total": columns.pop("loss")}
-    curves |= {name.replace("_", " "): values for name, values in columns.items()}
-    return _chart(steps, curves, "step", "loss (terms unweighted)", "log") if steps else None
+COLOURS = ("#1f5fbf", "#e07b1a", "#2a9469", "#c43d5a", "#7a5bbd", "#8a6a4a", "#3aa6c4", "#777777")
 
 
-def validation_chart(path: Path) -> bytes | None:
-    """None if no identities were held out."""
-    columns = _read_columns(path)
-    rows = zip(columns["step"], columns.get("val_mAP", []), strict=False)
-    scores = {step: score for step, score in rows if not math.isnan(score)}
-    curves = {"held-out training identities": list(scores.values())}
-    return _chart(list(scores), curves, "step", "mAP, %", "linear") if scores else None
+def column_names(table: bytes) -> list[str]:
+    return table.decode().partition("\n")[0].strip().split(",")
 
 
-def cmc_chart(path: Path) -> bytes:
-    columns = _read_columns(path)
-    ranks = columns.pop("rank")
-    curves = {RANKING_LABELS[name]: values for name, values in columns.items()}
-    return _chart(ranks, curves, "rank", "queries matched, %", "linear")
+def curve(table: bytes, x: str, y: str) -> Curve:
+    """Two columns of a CSV file, in the rows that have both."""
+    rows = [row for row in csv.DictReader(table.decode().splitlines()) if row.get(y)]
+    return [float(row[x]) for row in rows], [float(row[y]) for row in rows]
 
 
-def _read_columns(path: Path) -> dict[str, list[float]]:
-    with path.open(newline="", encoding="utf-8") as stream:
-        return {
-            name: [float(cell or "nan") for cell in cells]
-            for name, *cells in zip(*csv.reader(stream), strict=True)
-        }
+def loss_chart(curves: Curves) -> bytes | None:
+    return line_chart(curves, xlabel="step", ylabel="loss", yscale="log")
 
 
-def _chart(
-    x: list[float], curves: dict[str, list[float]], x_label: str, y_label: str, y_scale: str
-) -> bytes:
-    # The salt fixes the SVG's ids, so that the same run gives the same page.
-    with matplotlib.rc_context({"svg.hashsalt": "reid", "font.size": 9}):
-        figure = Figure(figsize=(5.6, 4), layout="constrained")
-        axes = figure.add_subplot(xlabel=x_label, ylabel=y_label, yscale=y_scale)
-        for index, (label, values) in enumerate(curves.items()):
-            width, layer = (1.8, 3) if index == 0 else (1, 2)
-            axes.plot(
-                x,
-                values,
-                label=label,
-                linewidth=width,
-                zorder=layer,
-                marker="." if len(x) < 20 else "",
-            )
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25)
-        figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=8)
-        svg = io.BytesIO()
+def cmc_chart(curves: Curves) -> bytes | None:
+    return line_chart(curves, xlabel="rank", ylabel="queries matched, %")
+
+
+def roc_chart(curves: Curves) -> bytes | None:
+    return line_chart(
+        curves, xlabel="false-positive rate", ylabel="true-positive rate, %", xscale="log"
+    )
+
+
+def line_chart(curves: Curves, **labels: Any) -> bytes | None:
+    drawn = {name: own for name, own in curves.items() if own[0]}
+
+    def draw(figure: Figure) -> None:
+        axes, lines = _panel(figure, 111, **labels), []
+        for index, (x, y) in enumerate(drawn.values()):
+            cycle, colour = divmod(index, len(COLOURS))
+            style = ("-", "--", ":")[cycle % 3] + ("o" if len(x) < 15 else "")
+            weight: Any = {"linewidth": 1.8, "zorder": 3} if index == 0 else {"linewidth": 1.1}
+            lines += axes.plot(x, y, style, color=COLOURS[colour], markersize=3, **weight)
+        if "xscale" not in labels:
+            axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        if len(drawn) > 1:
+            _legend(figure, lines, list(drawn))
+
+    return (
+        _svg(draw, height=3.7 + 0.16 * (len(drawn) // _legend_columns(list(drawn))))
+        if drawn
+        else None
+    )
+
+
+def distances_chart(edges: NDArray[np.float64], counts: Mapping[str, NDArray[np.int64]]) -> bytes:
+    """Each kind of pair as a share of its own number, since impostors are a thousand times more."""
+
+    def draw(figure: Figure) -> None:
+        axes = _panel(figure, 111, xlabel="distance", ylabel="pairs of that kind, %")
+        shapes = [
+            axes.stairs(100 * own / max(own.sum(), 1), edges, fill=True, alpha=0.55, color=colour)
+            for own, colour in zip(counts.values(), COLOURS, strict=False)
+        ]
+        used = np.flatnonzero(np.sum(list(counts.values()), axis=0))
+        axes.set_xlim(edges[used[0]], edges[used[-1] + 1])
+        _legend(figure, shapes, list(counts))
+
+    return _svg(draw)
+
+
+def sweep_chart(sweeps: Mapping[str, Mapping[float, tuple[float, float]]]) -> bytes:
+    """A panel for each setting: from its value to the mean and deviation of mAP."""
+
+    def draw(figure: Figure) -> None:
+        first = None
+        for number, (setting, points) in enumerate(sweeps.items(), 1):
+            axes = _panel(figure, 1, len(sweeps), number, xlabel=setting, sharey=first)
+            values = sorted(points)
+            means, spreads = ([points[value][part] for value in values] for part in (0, 1))
+            axes.errorbar(list(map(str, values)), means, spreads, fmt="o-", color=COLOURS[0])
+            first = first or axes
+        figure.axes[0].set_ylabel("mAP, %")
+
+    return _svg(draw, width=2.8 * len(sweeps) + 0.6, height=3.2)
+
+
+def _panel(figure: Figure, *position: int, **labels: Any) -> Axes:
+    axes: Axes = figure.add_subplot(*position, **labels)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    return axes
+
+
+def _legend_columns(names: Sequence[str]) -> int:
+    return max(1, min(4, 78 // (max(map(len, names)) + 6)))
+
+
+def _legend(figure: Figure, shapes: Sequence[Any], names: Sequence[str]) -> None:
+    plain = [name.replace("$", r"\$") for name in names]  # or it would be read as mathematics
+    columns = _legend_columns(names)
+    figure.legend(
+        shapes, plain, loc="outside lower center", ncols=columns, frameon=False, fontsize=8
+    )
+
+
+def _svg(draw: Callable[[Figure], None], width: float = 5.6, height: float = 3.7) -> bytes:
+    # The salt fixes the SVG's ids, so that the same run gives the same page. The browser draws
+    # the text, since it has the fonts for any name.
+    style: Any = {"svg.hashsalt": "reid", "svg.fonttype": "none", "font.size": 9}
+    with matplotlib.rc_context(style):
+        figure, svg = Figure(figsize=(width, height), layout="constrained"), io.BytesIO()
+        draw(figure)
         figure.savefig(svg, format="svg", metadata={"Date": None})
     return svg.getvalue()

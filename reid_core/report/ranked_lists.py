@@ -1,28 +1,16 @@
-"""A seeded sample of queries, each with the pictures at the top of its lists."""
+"""Queries, each with the top of its list under several rankings."""
 
-import io
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from reid_core.config.report import ReportSettings
-from reid_core.data.dataset import Dataset
-from reid_core.data.images import decode
 from reid_core.evaluation.scores import Scores
+from reid_core.report.pictures import Album, Picture
 
-SHOWN_RANKINGS = ("plain", "reranked")
 SHOWN_RESULTS = 10
-THUMBNAIL_SIZE = (64, 128)
-
-
-@dataclass(frozen=True)
-class Picture:
-    path: str
-    identity: str | None
-    camera: str | None
-    jpeg: bytes
 
 
 @dataclass(frozen=True)
@@ -33,45 +21,59 @@ class Result:
 
 
 @dataclass(frozen=True)
+class RankedList:
+    results: list[Result]
+    average_precision: float
+    matches: int
+
+
+@dataclass(frozen=True)
 class RankedLists:
     query: Picture
-    results: dict[str, list[Result]]
+    lists: dict[str, RankedList]
 
 
-def sample_ranked_lists(
-    dataset: Dataset, rankings: dict[str, pa.Table], settings: ReportSettings
-) -> list[RankedLists]:
-    scored = Scores.of(rankings["plain"]).queries
-    chosen = sorted(np.random.default_rng(settings.seed).permutation(scored)[: settings.queries])
-    lists = {
-        int(query): {name: rankings[name].slice(query, 1).to_pylist()[0] for name in SHOWN_RANKINGS}
-        for query in chosen
+def telling_queries(plain: Scores, reranked: Scores, count: int, seed: int) -> dict[str, list[int]]:
+    gain = reranked.average_precision - plain.average_precision
+
+    def largest(values: NDArray[np.float64]) -> NDArray[np.intp]:
+        order = np.argsort(-values, kind="stable")
+        return order[values[order] > 0]
+
+    groups = {
+        "Random sample": np.random.default_rng(seed).permutation(len(gain)),
+        "Worst": largest(1 - plain.average_precision),
+        "Re-ranking helped most": largest(gain),
+        "Re-ranking hurt most": largest(-gain),
     }
-    tops = (one["top_rows"][:SHOWN_RESULTS] for own in lists.values() for one in own.values())
-    gallery = _pictures(dataset, "gallery", (row for top in tops for row in top))
-    queries = _pictures(dataset, "query", lists)
+    return {
+        name: plain.queries[own[:count]].tolist()
+        for name, own in groups.items()
+        if len(own[:count])
+    }
+
+
+def ranked_lists(
+    album: Album, rankings: Mapping[str, pa.Table], queries: list[int], trapezoid: bool = False
+) -> list[RankedLists]:
+    if not queries:
+        return []
+    tables = {name: table.take(queries) for name, table in rankings.items()}
+    rows = {name: table.to_pylist() for name, table in tables.items()}
+    precision = {
+        name: Scores.of(table, trapezoid).average_precision for name, table in tables.items()
+    }
+    tops = (row["top_rows"][:SHOWN_RESULTS] for own in rows.values() for row in own)
+    gallery = album.pictures("gallery", (shown for top in tops for shown in top))
+    pictures = album.pictures("query", queries)
+
+    def one(name: str, index: int) -> RankedList:
+        row = rows[name][index]
+        top = zip(row["top_rows"][:SHOWN_RESULTS], row["top_distances"], strict=False)
+        results = [Result(gallery[at], distance, at in row["match_rows"]) for at, distance in top]
+        return RankedList(results, 100 * precision[name][index], len(row["match_rows"]))
+
     return [
-        RankedLists(
-            queries[query],
-            {
-                name: [
-                    Result(gallery[row], distance, row in one["match_rows"])
-                    for row, distance in zip(
-                        one["top_rows"][:SHOWN_RESULTS], one["top_distances"], strict=False
-                    )
-                ]
-                for name, one in own.items()
-            },
-        )
-        for query, own in lists.items()
+        RankedLists(pictures[query], {name: one(name, index) for name in rankings})
+        for index, query in enumerate(queries)
     ]
-
-
-def _pictures(dataset: Dataset, split: str, rows: Iterable[int]) -> dict[int, Picture]:
-    labels = dataset.labels(split).select(["path", "identity", "camera"])
-    pictures = {}
-    for row, content in dataset.images(split, rows).items():
-        jpeg = io.BytesIO()
-        decode(content).resize(THUMBNAIL_SIZE).save(jpeg, "JPEG", quality=85)
-        pictures[row] = Picture(**labels.slice(row, 1).to_pylist()[0], jpeg=jpeg.getvalue())
-    return pictures

@@ -15,6 +15,7 @@ REPORT = Path("artifacts/report")
 
 TRAIN_CURVE = Path("metrics/train.csv")
 METRICS = Path("metrics/eval.json")
+PROVENANCE = Path("metrics/made_from.json")
 CMC_CURVE = Path("metrics/cmc.csv")
 ROC_CURVE = Path("metrics/roc.csv")
 QUERY_SCORES = Path("metrics/queries.csv")

@@ -53,6 +53,7 @@ def test_a_killed_training_is_retried_and_resumes_to_the_same_result(up, finishe
 
     artifact = run.artifact()
     assert f"| Plain | {finished.metrics()['plain']['mAP']:.2f} |" in artifact
+    assert "prepare (cached) → train (completed)" in artifact
     assert finished.run("git", "rev-parse", "HEAD").output.strip() in artifact
     report = Path(unquote(re.search(r"\(file://(.*?)\)", artifact)[1]))
     assert report.read_bytes() == (finished / "artifacts/report/index.html").read_bytes()
@@ -77,7 +78,7 @@ def test_bad_parameters_start_no_stage_and_bad_input_is_tried_once(up):
 def test_two_runs_with_overrides_reuse_the_model_and_become_experiments(up):
     workspace = up.workspace
     workspace.repro()
-    workspace.append("reid_core/report/page.html", "<!-- uncommitted -->")
+    workspace.append("reid_core/report/templates/base.html", "<!-- uncommitted -->")
     (workspace / "notes.txt").write_text("private")
 
     def users_files():
@@ -100,7 +101,7 @@ def test_two_runs_with_overrides_reuse_the_model_and_become_experiments(up):
         metrics = experiment["data"]["metrics"]["metrics/eval.json"]["data"]
         assert f"| Re-ranked | {metrics['reranked']['mAP']:.2f} |" in run.artifact()
         changed = workspace.run("git", "diff", "--name-only", "HEAD", experiment["rev"]).output
-        assert "reid_core/report/page.html" in changed
+        assert "reid_core/report/templates/base.html" in changed
         assert "notes.txt" not in changed
 
 

@@ -133,4 +133,7 @@ def test_a_study_runs_whole_through_an_interruption_and_a_failure(workspace, fin
     assert len(by_seed) == 2
     assert float(rows["Base"]["mAP"]) == pytest.approx(statistics.mean(by_seed), abs=1e-4)
     assert {"roc.svg", "sweeps.svg"} < {file.name for file in output.iterdir()}
+    first_query = (output / "index.html").read_text().split('<section class="query"')[1]
+    shown = re.findall('data-ranking="(.*?)"', first_query)
+    assert shown == ["Base", "Re-ranked", "Other code", "rerank.k1 = 20"]
     assert workspace.run("git", "status", "--porcelain").output == "?? mine.yaml\n"

@@ -37,7 +37,7 @@ def test_k1_reruns_rerank_and_later_and_dvc_shows_the_difference(workspace):
 
 
 def test_the_reports_code_and_the_recipes_rerun_the_report_alone(workspace):
-    workspace.append("reid_core/report/page.html", "<!-- edited -->")
+    workspace.append("reid_core/report/templates/base.html", "<!-- edited -->")
     for name in ("report/charts.py", "config/report.py", "config/recipes.py", "config/params.py"):
         workspace.append(f"reid_core/{name}", "# edited\n")
     assert workspace.repro().ran == ["report"]

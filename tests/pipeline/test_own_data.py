@@ -36,7 +36,7 @@ def test_a_model_is_scored_as_it_is_and_then_fine_tuned_with_validation(workspac
     assert (len(scores), made_from["step"]) == (3, max(scores, key=scores.get))
     page = (workspace / "artifacts/report/index.html").read_text()
     assert "Protocol single-camera" in page
-    assert "<h2>Validation</h2>" in page
+    assert "<h3>Validation</h3>" in page
 
     # The extracted validation rows score as training said that the kept weights do.
     features = pq.read_table(workspace / "artifacts/features", filters=[("split", "=", "val")])
@@ -50,4 +50,4 @@ def test_a_model_is_scored_as_it_is_and_then_fine_tuned_with_validation(workspac
 
 def test_the_frame_gap_never_retrains(workspace):
     workspace.use_tiny({"evaluate.min_frame_gap": 5})
-    assert workspace.repro().ran == ["prepare", "rerank", "evaluate"]
+    assert workspace.repro().ran == ["prepare", "rerank", "evaluate", "report"]

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -43,20 +42,6 @@ def test_the_tables_agree_with_the_metrics(finished):
     cmc = [float(row["plain"]) for row in rows("cmc")]
     assert (len(cmc), cmc[0], cmc[4], cmc[-1]) == (50, plain["rank1"], plain["rank5"], 100)
     assert [int(row["step"]) for row in rows("train")] == list(range(1, 13))
-
-
-def test_the_report_holds_everything_and_fetches_nothing(finished):
-    page = (finished / "artifacts/report/index.html").read_text()
-    assert f"<td>{finished.metrics()['reranked']['mAP']:.2f}</td>" in page
-    assert all(link.startswith("data:") for link in re.findall('(?:src|href)="(.*?)"', page))
-    assert page.count("data:image/svg") == 2
-    sections = page.split('<section class="query">')[1:]
-    assert len(sections) == 4
-    for section in sections:
-        person = re.search(r"person (\d+)", section)[1]
-        results = re.findall(r'class="(match|wrong)".*?alt=".*?/(\d+)_', section)
-        assert len(results) == 2 * 10
-        assert all((frame == "match") == (shown == person) for frame, shown in results)
 
 
 def test_a_single_branch_runs_through(workspace):

@@ -132,9 +132,11 @@ class Workspace:
         options = [f"--set={key}={value}" for key, value in (TINY | (settings or {})).items()]
         self.run("reid", "use", "demo", "--source", source, *options)
 
-    def commit(self):
+    def commit(self, tag=None):
         self.run("git", "add", "--all")
-        self.run("git", "commit", "--quiet", "--no-gpg-sign", "--message", "A run")
+        self.run("git", "commit", "--quiet", "--no-gpg-sign", "--allow-empty", "-m", tag or "A run")
+        if tag:
+            self.run("git", "tag", "--no-sign", tag)
 
     def append(self, name, text):
         with (self / name).open("a") as stream:

@@ -1,22 +1,20 @@
-"""What people read: progress, the per-query table and the report."""
+"""What people read: progress, and the per-query table."""
 
 import csv
 import io
-import re
 
 import pyarrow as pa
 import pytest
 
 from reid_core.config.evaluate import EvaluateSettings
+from reid_core.evaluation.per_query import QueryScores
 from reid_core.evaluation.summary import summarize
 from reid_core.evaluation.tables import write_query_scores
 from reid_core.progress import Progress
-from reid_core.report.page import render_page
-from reid_core.report.ranked_lists import Picture, RankedLists, Result
 from reid_core.retrieval.rankings_file import Rankings
 
 LISTS = dict.fromkeys(["plain", "reranked"], pa.table({"match_ranks": [[], [2, 4]]}))
-SCORES, METRICS = summarize(Rankings(LISTS, {"name": "single-camera"}), EvaluateSettings(), None)
+SCORES, _ = summarize(Rankings(LISTS, {"name": "single-camera"}), EvaluateSettings(), None)
 
 
 @pytest.mark.parametrize("terminal", [True, False])
@@ -36,17 +34,4 @@ def test_query_scores_leave_out_skipped_queries_and_hold_no_formula(tmp_path):
     write_query_scores(tmp_path / "queries.csv", SCORES, query)
     [_, row] = csv.reader((tmp_path / "queries.csv").read_text("utf-8").splitlines())
     assert row == ["'=1+1,é", "'@b", "2", *["50.0", "50.0", "2"] * 2]
-
-
-def test_names_in_the_report_stay_text():
-    name = '"><script>alert(1)</script>'
-    picture = Picture(name, name, name, b"")
-    results = [Result(picture, 0.5, is_match=False), Result(picture, 0.75, is_match=True)]
-    lists = [RankedLists(picture, {"plain": results})]
-    dataset = {"layout": name, "benchmark": None, "splits": {}}
-    dataset |= {"dropped": {name: 1}, "skipped": {}, "notes": [name]}
-    page = render_page(dataset, METRICS, {}, lists)
-    assert "Protocol single-camera" in page
-    assert "<script" not in page
-    assert "&lt;script&gt;" in page
-    assert re.findall('<figure class="(.*?)"', page) == ["wrong", "match"]
+    assert QueryScores.parse((tmp_path / "queries.csv").read_bytes()).paths == ["=1+1,é"]

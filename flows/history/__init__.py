@@ -1,0 +1,1 @@
+"""Reading other commits, and saying whether one is better than another."""

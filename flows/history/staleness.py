@@ -1,0 +1,75 @@
+"""Whether a revision's metrics came from its own params, code and lock file."""
+
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
+from flows.history.revisions import Revision
+from tasks.dvc_files import file_hash, folder_hash
+from tasks.stage import paths
+from tasks.stage.pin import is_code
+
+SCORING_STAGES = ("prepare", "train", "extract", "rerank", "evaluate")
+
+
+def why_stale(revision: Revision) -> list[str]:
+    if absent := [stage for stage in SCORING_STAGES if stage not in revision.locked]:
+        return [f"dvc.lock has no record of {', '.join(absent)}"]
+    return list(dict.fromkeys([*_params(revision), *_chain(revision), *_files(revision)]))
+
+
+def code_of(revision: Revision, stage: str) -> dict[str, object]:
+    """As it was when the stage ran."""
+    record = revision.locked.get(stage, {})
+    files = {dep["path"]: dep.get("md5") for dep in record.get("deps", []) if is_code(dep["path"])}
+    return {**files, **record.get("params", {}).get(str(paths.PIN), {})}
+
+
+def _params(revision: Revision) -> Iterator[str]:
+    files = {str(paths.PARAMS): revision.params, str(paths.PIN): revision.pin}
+    for stage in SCORING_STAGES:
+        for file, recorded in revision.locked[stage].get("params", {}).items():
+            for key, value in recorded.items() if file in files else ():
+                if reduce(_child, key.split("."), files[file]) != value:
+                    yield f"`{key}` in {file} changed after {stage} ran"
+
+
+def _child(values: Any, key: str) -> Any:
+    return values.get(key) if isinstance(values, dict) else None
+
+
+def _chain(revision: Revision) -> Iterator[str]:
+    made: dict[str, str] = {}
+    for stage in SCORING_STAGES:
+        record = revision.locked[stage]
+        for dependency in record.get("deps", []):
+            if made.get(dependency["path"], dependency.get("md5")) != dependency.get("md5"):
+                yield f"{stage} ran on an earlier {dependency['path']}"
+        made |= {output["path"]: output["md5"] for output in record.get("outs", [])}
+        declared = set(filter(is_code, revision.declared.get(stage, {}).get("deps", [])))
+        if declared - {dependency["path"] for dependency in record.get("deps", [])}:
+            yield f"{stage} has code that it has not run with"
+
+
+def _files(revision: Revision) -> Iterator[str]:
+    """Those that git holds. Data outside git cannot be checked from git."""
+    recorded = [
+        (stage, entry["path"], entry.get("md5"))
+        for stage in SCORING_STAGES
+        for entry in revision.locked[stage].get("deps", []) + revision.locked[stage].get("outs", [])
+        if is_code(entry["path"]) or entry["path"].startswith(("inputs/", "metrics/"))
+    ]
+    files = revision.files(sorted({path for _, path, _ in recorded}))
+    for stage, path, md5 in recorded:
+        if path in files:
+            actual = file_hash(files[path])
+        else:
+            top = f"{path}/"
+            inside = {
+                name.removeprefix(top): own for name, own in files.items() if name.startswith(top)
+            }
+            if not inside and path.startswith("inputs/"):
+                continue
+            actual = folder_hash(inside)
+        if actual != md5:
+            yield f"{path} changed after {stage} ran"

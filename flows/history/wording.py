@@ -1,0 +1,74 @@
+"""A comparison in words and tables, the same for a terminal, a pull request and a page."""
+
+import json
+
+from flows.history.comparison import CAVEAT, Change, Comparison
+from flows.markdown import markdown_table, plain_text
+from reid_core.evaluation.labels import METRIC_LABELS, RANKING_LABELS
+
+Tables = dict[str, list[list[str]]]
+
+
+def headline(comparison: Comparison) -> str:
+    if comparison.verdict is None:
+        return f"No verdict on {comparison.b} against {comparison.a}."
+    change = comparison.metrics[comparison.metric]
+    link = "from" if comparison.verdict == "not distinguishable" else "than"
+    return (
+        f"{comparison.b} is {comparison.verdict} {link} {comparison.a}: "
+        f"{_label(comparison.metric)} {change.difference:+.2f}, 95% interval {_interval(change)}."
+    )
+
+
+def remarks(comparison: Comparison) -> list[str]:
+    same = [] if any(comparison.differs.values()) else ["Their params, data and code are the same."]
+    return comparison.reasons or [CAVEAT, *same]
+
+
+def tables(comparison: Comparison) -> Tables:
+    sides = [comparison.a, comparison.b]
+    found = {
+        "Metrics, %": [["Metric", *sides, "Difference", "95% interval"]]
+        + [
+            [_label(name), *_cells(own), _interval(own)] for name, own in comparison.metrics.items()
+        ],
+        "What differs": [["What", *sides]]
+        + [[key, *map(shown, pair)] for key, pair in comparison.differs["params"].items()]
+        + [
+            [key.replace("_", " "), *map(shown, pair)]
+            for key, pair in comparison.differs["made_from"].items()
+        ]
+        + [[f"code of {stage}", "", "changed"] for stage in comparison.differs["code"]],
+    }
+    for title, column, groups in (
+        ("Queries that gained and lost most, AP", "Query", comparison.queries),
+        ("Cameras that gained and lost most, mAP", "Camera", comparison.cameras),
+    ):
+        rows = [[name, *_cells(own)] for group in groups.values() for name, own in group.items()]
+        found[title] = [[column, *sides, "Difference"], *rows]
+    return {title: cells for title, cells in found.items() if len(cells) > 1}
+
+
+def as_markdown(comparison: Comparison) -> str:
+    parts = [f"**{plain_text(headline(comparison))}**"]
+    parts += [line if line == CAVEAT else plain_text(line) for line in remarks(comparison)]
+    for title, cells in tables(comparison).items():
+        parts += [f"### {title}", markdown_table(cells)]
+    return "\n\n".join(parts)
+
+
+def shown(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def _label(name: str) -> str:
+    ranking, _, metric = name.partition(".")
+    return f"{RANKING_LABELS[ranking].lower()} {METRIC_LABELS[metric]}"
+
+
+def _cells(change: Change) -> list[str]:
+    return [f"{change.a:.2f}", f"{change.b:.2f}", f"{change.difference:+.2f}"]
+
+
+def _interval(change: Change) -> str:
+    return "{:+.2f} to {:+.2f}".format(*change.interval) if change.interval else ""

@@ -1,0 +1,61 @@
+"""`reid compare`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from reid_cli.options import AsJson
+from reid_cli.tables import print_table
+from reid_cli.workspace import find_workspace
+from reid_core.errors import BadInput
+
+EXIT_WORSE, EXIT_NO_VERDICT = 1, 3
+
+
+def compare(
+    rev_a: Annotated[str, Argument(help="A commit, branch, tag or DVC experiment.")],
+    rev_b: Annotated[str | None, Argument(help="Another; by default the workspace.")] = None,
+    metric: Annotated[str, Option(help="What to judge by, like reranked.rank1.")] = "plain.mAP",
+    as_json: AsJson = False,
+    markdown: Annotated[bool, Option("--markdown", help="Print for a pull request.")] = False,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", dir_okay=False, help="Also write a page.")
+    ] = None,
+    fail_on_regression: Annotated[
+        bool, Option("--fail-on-regression", help="Exit 1 if worse, and 3 without a verdict.")
+    ] = False,
+) -> None:
+    """Say whether REV_B is better than REV_A, beyond the luck of who is in the test set."""
+    from flows.history import comparison, wording
+    from flows.history.revisions import Revision
+    from flows.repository import Repository
+
+    if as_json and markdown:
+        raise BadInput("--json and --markdown both want the standard output. Choose one.")
+    repository = Repository(find_workspace())
+    a, b = Revision.named(repository, rev_a), Revision.named(repository, rev_b)
+    result = comparison.compare(a, b, metric)
+    headline, remarks, tables = (
+        wording.headline(result),
+        wording.remarks(result),
+        wording.tables(result),
+    )
+    if html:
+        from flows.history.pages import Shown, write_page
+
+        runs = {side.name: Shown(side, metric.partition(".")[0]) for side in (a, b)}
+        write_page(html, headline, remarks, tables, runs)
+    if as_json:
+        print(json.dumps(asdict(result) | {"caveat": comparison.CAVEAT}, indent=2, default=str))
+    elif markdown:
+        print(wording.as_markdown(result))
+    else:
+        for title, cells in tables.items():
+            print(title)
+            print_table(cells)
+        print(headline, *remarks, sep="\n")
+    if fail_on_regression and result.verdict in ("worse", None):
+        raise Exit(EXIT_WORSE if result.verdict else EXIT_NO_VERDICT)
