@@ -27,7 +27,8 @@ def grad_cam(network: Network, queries: Tensor, matches: Tensor) -> list[Tensor]
     for feature_map, target in zip(feature_maps, targets, strict=True):
         descriptor = F.normalize(network.neck(network.pool(feature_map.requires_grad_())))
         [gradient] = torch.autograd.grad((descriptor * target).sum(), feature_map)
-        heat = (gradient.mean(dim=(2, 3), keepdim=True) * feature_map.detach()).sum(dim=1).relu()
+        seen = feature_map.detach().relu()  # GeM sees nothing of the negative part
+        heat = (gradient.mean(dim=(2, 3), keepdim=True) * seen).sum(dim=1).relu()
         maps.append(heat / heat.amax(dim=(1, 2), keepdim=True).clamp(min=1e-20))
     return maps
 
