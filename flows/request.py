@@ -1,7 +1,7 @@
 """What a run is asked to do, checked before any stage starts."""
 
 from collections.abc import Mapping
-from contextlib import chdir
+from contextlib import chdir, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from reid_core.config.params import Params
 from reid_core.config.recipes import apply_recipe
 from reid_core.config.yaml_file import read_yaml
 from reid_core.data.sources.location import check_source, is_s3
-from reid_core.errors import BadInput
+from reid_core.errors import BadInput, Unavailable
 from tasks.stage import paths
 
 
@@ -56,7 +56,8 @@ def check_inputs(pipeline: Pipeline, params: Params) -> None:
         if not (Path(weights).exists() or _can_be_pulled(pipeline, weights)):
             raise BadInput(f"model.init_from is {weights}, which does not exist. Correct it.")
         if is_s3(source) or Path(source).exists() or not pipeline.has_remote:
-            check_source(source)
+            with suppress(Unavailable):  # the stage will meet it too, and be retried
+                check_source(source)
         elif not (_can_be_pulled(pipeline, source) or _was_prepared(params)):
             raise absent_source(source)
 

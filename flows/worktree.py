@@ -64,7 +64,8 @@ class Worktree:
         if Path(os.path.normpath(path)).parts[:1] == (os.pardir,):
             return os.path.abspath(self._workspace.root / path)
         original, link = self._workspace.root / path, self.root / path
-        if original != link and original.exists() and not link.is_file():
+        # A path within one that is already borrowed is the user's own, and must not be removed.
+        if link.resolve() != original.resolve() and original.exists() and not link.is_file():
             shutil.rmtree(link, ignore_errors=True)  # git may hold a part of it
             link.parent.mkdir(parents=True, exist_ok=True)
             link.unlink(missing_ok=True)

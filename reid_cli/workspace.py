@@ -9,10 +9,12 @@ from tasks.stage.paths import PARAMS, PIPELINE
 
 def find_workspace() -> Path:
     for folder in (Path.cwd(), *Path.cwd().parents):
-        if (folder / PIPELINE).is_file() and (folder / PARAMS).is_file():
+        has_files = (folder / PIPELINE).is_file() and (folder / PARAMS).is_file()
+        # Any DVC project has those two, and another's params are not ours to read or write.
+        if has_files and b"tasks.prepare" in (folder / PIPELINE).read_bytes():
             return folder
     raise BadInput(
-        f"No {PIPELINE} and {PARAMS} here or above. "
+        f"No {PIPELINE} of this pipeline is here or above. "
         "Run this inside a workspace, or make one with `reid init DIR`."
     )
 

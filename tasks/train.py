@@ -61,10 +61,8 @@ class Job:
     ) -> Iterator[tuple[ImageBank, Validation | None]]:
         place = (self.params.model, trainer.compute.device, self.runtime, scratch)
         with ExitStack() as banks:
-            images, validation = (
-                banks.enter_context(open_image_bank(self.dataset, "train", *place)),
-                None,
-            )
+            images = banks.enter_context(open_image_bank(self.dataset, "train", *place))
+            validation = None
             if self.dataset.size("val") and trainer.team.rank == 0:
                 held_out = banks.enter_context(open_image_bank(self.dataset, "val", *place))
                 validation = Validation(

@@ -63,7 +63,7 @@ class Features:
         """The queries' vectors, then the gallery's. `nonzero` is for those who will normalise."""
         blocks = list(self._read_blocks(column))
         vectors: NDArray[np.floating] = np.concatenate(blocks)[self._rows]
-        sizes = np.maximum(vectors.max(axis=1), -vectors.min(axis=1)).astype(np.float64)
+        sizes = np.abs(np.array([vectors.max(axis=1), vectors.min(axis=1)], np.float64)).max(axis=0)
         problems = {
             "NaN, null or infinity": ~np.isfinite(sizes),
             "values past 1e100": sizes > 1e100,

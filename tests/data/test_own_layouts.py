@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.market import write_market
 from tests.support.sources import counts, labels, write_images
+from tests.support.workspace import PROJECT
 
 PEOPLE = ["007", "7", "1e3", "NA", "王", "Zoë Müller", "90001", *"abcdefghijklm"]
 SUFFIXES = ["jpg", "JPEG", "Png", "bmp", "WEBP", "tif", "TIFF", "pgm"]
@@ -126,6 +127,6 @@ def test_check_reads_the_workspaces_own_source_as_prepare_would(reid, tmp_path, 
     monkeypatch.chdir(tmp_path)
     for name in ("mine", "other"):
         write_images(tmp_path / name, [f"{person}_{n}.jpg" for person in PEOPLE for n in (1, 2)])
-    (tmp_path / "dvc.yaml").touch()
+    shutil.copy(PROJECT / "dvc.yaml", tmp_path)
     (tmp_path / "params.yaml").write_text("data: {source: mine, pattern: '{identity}_*'}")
     assert (reid("check", "./mine/")[0], reid("check", "other")[0]) == (0, 65)

@@ -70,6 +70,15 @@ def test_a_worktree_keeps_relative_paths_and_local_settings_working(workspace, t
     assert (workspace / "data/market/query").is_dir()
 
 
+def test_borrowing_a_path_within_the_source_removes_nothing(workspace):
+    params = params_of(workspace, overrides={"model.init_from": "data/market/query"})
+    snapshot = Snapshot.of_workspace(Repository(workspace.root))
+    with open_worktree(Pipeline.read(workspace.root), snapshot) as worktree:
+        worktree.borrow_inputs(worktree.borrow_inputs(params))
+        assert len(list((worktree.root / "data/market/query").iterdir())) == 4
+    assert len(list((workspace / "data/market/query").iterdir())) == 4
+
+
 def test_an_experiment_that_stops_early_claims_no_later_result(workspace):
     pipeline = Pipeline.read(workspace.root)
     stages = pipeline.up_to(None)

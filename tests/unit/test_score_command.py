@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -7,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+from tests.support.workspace import PROJECT
 
 # The first query finds its matches at ranks 2 and 3, once its own camera's image is ignored.
 # The second has no match.
@@ -125,7 +128,10 @@ def test_validation_rows_are_passed_over_unless_they_are_all_there_is(score):
 
 
 def test_in_a_workspace_its_params_are_the_defaults(score, tmp_path):
-    (tmp_path / "dvc.yaml").touch()
+    (tmp_path / "dvc.yaml").write_text("stages: {}")
+    (tmp_path / "params.yaml").write_text("evaluate: {of_another_project: 1}")
+    assert json.loads(score("--json")[1]) == CLEAN_METRICS
+    shutil.copy(PROJECT / "dvc.yaml", tmp_path)
     (tmp_path / "params.yaml").write_text("evaluate: {min_frame_gap: 5}")
     metrics = json.loads(score("--json", camera=None, frame=[0, 0, 4, 0, 5, 6])[1])
     assert metrics == CLEAN_METRICS | {"protocol": {"name": "frame-gap", "min_frame_gap": 5}}

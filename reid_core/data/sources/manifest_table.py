@@ -43,7 +43,7 @@ def _plain(header: Sequence[str]) -> list[str]:
 
 def _positions(header: Sequence[str], name: str) -> dict[str, int]:
     columns = _plain(header)
-    check_lookalikes(columns, ("camera", "tracklet", "split"), name)
+    check_lookalikes(columns, ("camera", "tracklet", "frame", "split"), name)
     for twice in (column for column in COLUMNS if columns.count(column) > 1):
         raise BadInput(f"{name} has two columns called {twice}. Remove one.")
     return {column: columns.index(column) for column in COLUMNS if column in columns}
