@@ -16,7 +16,7 @@ def headline(comparison: Comparison) -> str:
     link = "from" if comparison.verdict == "not distinguishable" else "than"
     return (
         f"{comparison.b} is {comparison.verdict} {link} {comparison.a}: "
-        f"{_label(comparison.metric)} {change.difference:+.2f}, 95% interval {_interval(change)}."
+        f"{_label(comparison.metric)} {change.difference:+z.2f}, 95% interval {_interval(change)}."
     )
 
 
@@ -67,8 +67,8 @@ def _label(name: str) -> str:
 
 
 def _cells(change: Change) -> list[str]:
-    return [f"{change.a:.2f}", f"{change.b:.2f}", f"{change.difference:+.2f}"]
+    return [f"{change.a:.2f}", f"{change.b:.2f}", f"{change.difference:+z.2f}"]
 
 
 def _interval(change: Change) -> str:
-    return "{:+.2f} to {:+.2f}".format(*change.interval) if change.interval else ""
+    return "{:+z.2f} to {:+z.2f}".format(*change.interval) if change.interval else ""

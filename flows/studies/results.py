@@ -79,7 +79,7 @@ def table_cells(rows: list[Row]) -> list[list[str]]:
             [
                 row.name,
                 *(spread(row, metric) for metric in SHOWN),
-                "" if gain is None else f"{gain:+.2f}",
+                "" if gain is None else f"{gain:+z.2f}",
                 row.status,
                 " / ".join(f"{figure:.1f}" for figure in row.published),
             ]
