@@ -11,7 +11,7 @@ from flows.studies.outputs import write_results
 from flows.studies.plan import plan_study
 from flows.studies.results import Outcome
 from reid_core.errors import BadInput
-from tests.support.workspace import TINY, eventually
+from tests.support.workspace import TINY, eventually, tripwire
 
 
 def plan(workspace, study, tmp_path, base=None, seeds=1):
@@ -88,7 +88,7 @@ sweeps:
 """
 
 
-def test_a_study_runs_whole_through_an_interruption_and_a_failure(workspace, finished):
+def test_a_study_runs_whole_through_an_interruption_and_a_failure(workspace, finished, tmp_path):
     workspace.run("git", "switch", "--quiet", "--create", "other")
     workspace.append("reid_core/config/evaluate.py", "    bonus: int = 0\n")
     summary = workspace / "reid_core/evaluation/summary.py"
@@ -101,8 +101,10 @@ def test_a_study_runs_whole_through_an_interruption_and_a_failure(workspace, fin
     command = ["reid", "ablate", "mine.yaml", "--source", "data/market", *settings]
     output = workspace / "artifacts/studies/mine"
 
-    interrupted = workspace.start(*command)
-    eventually(lambda: list(workspace.root.glob(".dvc/reid-checkpoints/*/checkpoint.pt")))
+    hang = f"open({str(tmp_path / 'hung')!r}, 'w'); __import__('time').sleep(600)"
+    after_one_epoch = tripwire("tasks.train", "os.remove", ".checkpoint.pt.partial", hang, count=3)
+    interrupted = workspace.start(*command, env=after_one_epoch)
+    eventually((tmp_path / "hung").exists)
     interrupted.send_signal(signal.SIGINT)
     first_try, _ = interrupted.communicate()
     assert first_try.index("4 runs of demo on data/market") < first_try.index("Run 1 of 4")
@@ -114,7 +116,7 @@ def test_a_study_runs_whole_through_an_interruption_and_a_failure(workspace, fin
     assert outcome.status == 1
     # Only the second seed ever trained, and it did not start again.
     assert len(re.findall("Training on", outcome.output)) == 2  # and Broken, which then stopped
-    assert "Resuming at step" in outcome.output
+    assert "Resuming at step 4 of 12" in outcome.output
     assert re.search(r"Broken failed: .*needs 99 identities", outcome.output)
     rows = {
         row["variant"]: row

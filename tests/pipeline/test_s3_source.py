@@ -26,7 +26,7 @@ def test_a_prefix_past_1000_keys_and_a_zip_give_what_the_folder_gives(s3, tmp_pa
 def test_dvc_sees_a_change_on_s3(workspace, s3):
     address = s3.upload(workspace / "data/market", "market")
     workspace.use_tiny({}, source=address)
-    assert workspace.repro().ran == ["prepare"]
+    assert workspace.repro().ran == ["prepare", "report"]  # which names the source
     assert workspace.stale_stages() == []
     before = Dataset(workspace / "artifacts/dataset").fingerprint
     s3.put("market/query/0011_c1s1_000032_00.jpg", jpeg(999))
