@@ -17,7 +17,6 @@ from reid_core.errors import BadInput
 class StageSpec:
     name: str
     upstream: list[str]
-    dependencies: list[str]
     committed_outputs: list[str]  # those that git holds, not DVC's cache
 
 
@@ -63,6 +62,5 @@ def _spec(stage: Any, graph: Any) -> StageSpec:
     return StageSpec(
         name=stage.name,
         upstream=[other.name for other in graph[stage] if isinstance(other, PipelineStage)],
-        dependencies=[dependency.def_path for dependency in stage.deps],
         committed_outputs=[output.def_path for output in stage.outs if not output.use_cache],
     )
