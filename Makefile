@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test lint setup browser
+.PHONY: demo test bench lint setup browser
 
 demo: setup
 	.venv/bin/reid use demo
@@ -9,6 +9,9 @@ demo: setup
 
 test: lint browser
 	.venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+bench: setup
+	.venv/bin/python -m benchmarks $(ROWS)
 
 lint: setup
 	.venv/bin/ruff check

@@ -23,6 +23,7 @@ stages:
       - reid_core/data/preparation
       - reid_core/data/sources
       - reid_core/errors.py
+      - reid_core/machine.py
       - reid_core/progress.py
       - reid_core/retrieval/__init__.py
       - reid_core/retrieval/protocol.py
@@ -56,10 +57,23 @@ stages:
       - reid_core/evaluation/__init__.py
       - reid_core/evaluation/scores.py
       - reid_core/losses
-      - reid_core/models
+      - reid_core/machine.py
+      - reid_core/models/__init__.py
+      - reid_core/models/backbone.py
+      - reid_core/models/compute.py
+      - reid_core/models/drop_path.py
+      - reid_core/models/extra
+      - reid_core/models/families.py
+      - reid_core/models/network.py
+      - reid_core/models/non_local.py
+      - reid_core/models/pretrained.py
+      - reid_core/models/start.py
+      - reid_core/models/store.py
+      - reid_core/onnx_runtime.py
       - reid_core/progress.py
       - reid_core/retrieval/__init__.py
       - reid_core/retrieval/distances.py
+      - reid_core/retrieval/engines
       - reid_core/retrieval/protocol.py
       - reid_core/retrieval/ranking.py
       - reid_core/retrieval/rankings_file.py
@@ -93,9 +107,11 @@ stages:
       - reid_core/data/images.py
       - reid_core/errors.py
       - reid_core/extraction.py
+      - reid_core/machine.py
       - reid_core/models/__init__.py
       - reid_core/models/backbone.py
       - reid_core/models/compute.py
+      - reid_core/models/describing.py
       - reid_core/models/drop_path.py
       - reid_core/models/extra
       - reid_core/models/families.py
@@ -127,6 +143,8 @@ stages:
       - reid_core/data/features_format.py
       - reid_core/data/label_columns.py
       - reid_core/errors.py
+      - reid_core/machine.py
+      - reid_core/onnx_runtime.py
       - reid_core/progress.py
       - reid_core/retrieval
       - reid_core/storage
@@ -161,6 +179,7 @@ stages:
       - reid_core/evaluation/spreadsheet.py
       - reid_core/evaluation/summary.py
       - reid_core/evaluation/tables.py
+      - reid_core/machine.py
       - reid_core/progress.py
       - reid_core/retrieval/__init__.py
       - reid_core/retrieval/comparison.py
@@ -207,6 +226,7 @@ stages:
       - reid_core/evaluation/per_query.py
       - reid_core/evaluation/scores.py
       - reid_core/evaluation/spreadsheet.py
+      - reid_core/machine.py
       - reid_core/models/__init__.py
       - reid_core/models/backbone.py
       - reid_core/models/drop_path.py

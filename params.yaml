@@ -125,8 +125,8 @@ runtime:
   workers: null
   # Decoded training images past this size are kept on disk, beside the checkpoints.
   memory_gb: 4.0
-  # Queries whose distances are held at once.
-  block_size: 256
+  # The most queries whose distances are computed at once.
+  block_size: 1024
   checkpoint_seconds: 60.0
   # null is reid-checkpoints/, beside DVC's cache.
   checkpoint_dir: null

@@ -34,6 +34,7 @@ def score(
     from reid_core.config.evaluate import EvaluateSettings
     from reid_core.config.overrides import apply_overrides
     from reid_core.config.rerank import RerankSettings
+    from reid_core.config.runtime import RuntimeSettings
     from reid_core.evaluation.score_file import score_file
 
     options = {"k1": k1, "k2": k2, "lambda": lambda_}
@@ -41,10 +42,11 @@ def score(
     scoring = {"evaluate.ap": "trapezoid"} if trapezoid else {}
     _, current = workspace_params()
     params = apply_overrides(
-        {name: current.get(name, {}) for name in ("rerank", "evaluate")}, given | scoring
+        {name: current.get(name, {}) for name in ("rerank", "evaluate", "runtime")}, given | scoring
     )
     settings = RerankSettings.parse(params["rerank"], "rerank") if rerank or given else None
-    metrics = score_file(features, settings, EvaluateSettings(**params["evaluate"]), normalize, roc)
+    evaluate, runtime = EvaluateSettings(**params["evaluate"]), RuntimeSettings(**params["runtime"])
+    metrics = score_file(features, settings, evaluate, runtime, normalize, roc)
     if as_json:
         print(json.dumps(metrics, indent=2))
     else:

@@ -10,6 +10,6 @@ class RuntimeSettings(Section):
     processes: int = Field(default=1, ge=1, le=64)
     workers: int | None = Field(default=None, ge=1, le=256)
     memory_gb: float = Field(default=4.0, ge=0)
-    block_size: int = Field(default=256, ge=1)
+    block_size: int = Field(default=1024, ge=1)
     checkpoint_seconds: float = Field(default=60.0, ge=0)
     checkpoint_dir: InputPath | None = None

@@ -1,6 +1,7 @@
 """Reading features, ours or anyone's: one Parquet file, or a folder of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,16 @@ from numpy.typing import NDArray
 from reid_core.data.features_format import EMBEDDING, FEATURES_FORMAT, METADATA_KEY
 from reid_core.data.label_columns import as_text, check_lookalikes
 from reid_core.errors import BadInput
+from reid_core.machine import core_count
 
 NEEDED_COLUMNS = ("split", "identity", EMBEDDING)
 LABEL_COLUMNS = ("path", "split", "identity", "camera", "tracklet", "frame", "content_hash")
 KNOWN_SPLITS = ("query", "gallery", "val")
 JUNK = -1
-READ_BATCH = 2048
+READ_BATCH = 1024
+READ_BUFFER = 2**20  # without one, a whole row group is held at once
+
+Receiver = Callable[[NDArray[np.intp], NDArray[np.floating]], None]
 
 
 class Features:
@@ -34,11 +39,10 @@ class Features:
             *(set(_open(file).schema_arrow.names) for file in self._files)
         )
         self._labels = labels = pa.concat_tables(map(_read_labels, self._files))
-        splits = labels["split"].to_numpy()
+        is_in = {name: pc.equal(labels["split"], name).to_numpy() for name in KNOWN_SPLITS}
         usable = ~labels["junk"].to_numpy()
-        query = np.flatnonzero(splits == "query")
-        gallery = np.flatnonzero((splits == "gallery") & usable)
-        if set(splits) == {"val"} and usable.any():
+        query, gallery = np.flatnonzero(is_in["query"]), np.flatnonzero(is_in["gallery"] & usable)
+        if is_in["val"].all() and usable.any():
             query = np.flatnonzero(usable)
         elif not (len(query) and len(gallery)):
             absent = "gallery" if len(query) else "query"
@@ -59,40 +63,57 @@ class Features:
         stamp = _open(self._files[0]).schema_arrow.metadata[METADATA_KEY]
         return dict(FEATURES_FORMAT.decode(stamp, self._files[0])["made_from"])
 
-    def vectors(self, column: str = EMBEDDING, *, nonzero: bool = True) -> NDArray[np.floating]:
-        """The queries' vectors, then the gallery's. `nonzero` is for those who will normalise."""
-        blocks = list(self._read_blocks(column))
-        vectors: NDArray[np.floating] = np.concatenate(blocks)[self._rows]
-        sizes = np.abs(np.array([vectors.max(axis=1), vectors.min(axis=1)], np.float64)).max(axis=0)
-        problems = {
-            "NaN, null or infinity": ~np.isfinite(sizes),
-            "values past 1e100": sizes > 1e100,
-            "only zeros, which cannot be normalised": (sizes < 1e-100) & nonzero,
-        }
-        for problem, affected in problems.items():
+    @property
+    def count(self) -> int:
+        return len(self._rows)
+
+    def width(self, column: str = EMBEDDING) -> int:
+        lists = next(own for file in self._files for own in _read_lists(file, column))
+        return int(np.median(pc.list_value_length(lists).fill_null(0).to_numpy()))
+
+    def read_vectors(self, column: str, take: Receiver, *, nonzero: bool = True) -> None:
+        """Hand `take` each block, with its places among the queries and then the gallery.
+
+        Several threads call it. `nonzero` is for those who will normalise.
+        """
+        width, places = self.width(column), np.full(len(self._labels), -1)
+        places[self._rows] = np.arange(self.count)
+        sizes = np.ones(self.count)
+
+        def read(file: Path, groups: list[int], start: int) -> None:
+            for lists in _read_lists(file, column, groups):
+                vectors, own = (
+                    self._matrix(lists, column, width, start),
+                    places[start:][: len(lists)],
+                )
+                if not (wanted := own >= 0).all():
+                    vectors, own = vectors[wanted], own[wanted]
+                sizes[own] = np.maximum(vectors.max(axis=1), -vectors.min(axis=1).astype(float))
+                if not any(affected.any() for affected in _problems(sizes[own], nonzero).values()):
+                    take(own, vectors)
+                start += len(lists)
+
+        with ThreadPoolExecutor(core_count()) as pool:
+            list(pool.map(lambda part: read(*part), _parts(self._files)))
+        for problem, affected in _problems(sizes, nonzero).items():
             if affected.any():
                 raise BadInput(
                     f"The {column} of {self._name(self._rows[affected.argmax()])} holds {problem} "
                     f"({affected.sum()} rows do). Extract those again, or remove them."
                 )
-        return vectors
 
-    def _read_blocks(self, column: str) -> Iterator[NDArray[np.floating]]:
-        width, start = None, 0
-        for file in self._files:
-            for lists in _read_lists(file, column):
-                lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
-                width = width or int(np.median(lengths))
-                odd = np.flatnonzero((lengths != width) | (lengths == 0))
-                if len(odd):
-                    others = f", where others have {width}" if width else ""
-                    raise BadInput(
-                        f"The {column} of {self._name(start + odd[0])} has {lengths[odd[0]]} "
-                        f"values{others}. Ragged or empty embeddings cannot be compared: "
-                        "extract all rows with one model."
-                    )
-                yield lists.flatten().to_numpy(zero_copy_only=False).reshape(-1, width)
-                start += len(lists)
+    def _matrix(self, lists: pa.Array, column: str, width: int, start: int) -> NDArray[np.floating]:
+        lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+        odd = np.flatnonzero((lengths != width) | (lengths == 0))
+        if len(odd):
+            others = f", where others have {width}" if width else ""
+            raise BadInput(
+                f"The {column} of {self._name(start + odd[0])} has {lengths[odd[0]]} "
+                f"values{others}. Ragged or empty embeddings cannot be compared: "
+                "extract all rows with one model."
+            )
+        values = lists.flatten().to_numpy(zero_copy_only=False).reshape(-1, width)
+        return np.asarray(values, np.result_type(values, np.float32))
 
     def _name(self, row: int | np.integer) -> str:
         path = self._labels["path"][int(row)].as_py()
@@ -114,9 +135,29 @@ def _find_files(source: Path) -> list[Path]:
     return files
 
 
+def _parts(files: list[Path]) -> Iterator[tuple[Path, list[int], int]]:
+    """Runs of row groups for threads to read, each with the number of its first row."""
+    start = 0
+    for file in files:
+        metadata = _open(file).metadata
+        for groups in np.array_split(np.arange(metadata.num_row_groups), 4 * core_count()):
+            if len(groups):
+                yield file, groups.tolist(), start
+                start += sum(metadata.row_group(group).num_rows for group in groups)
+
+
+def _problems(sizes: NDArray[np.float64], nonzero: bool) -> dict[str, NDArray[np.bool_]]:
+    """From each vector's largest magnitude."""
+    return {
+        "NaN, null or infinity": ~np.isfinite(sizes),
+        "values past 1e100": sizes > 1e100,
+        "only zeros, which cannot be normalised": (sizes < 1e-100) & nonzero,
+    }
+
+
 def _open(file: Path) -> pq.ParquetFile:
     try:
-        return pq.ParquetFile(file, pre_buffer=False)
+        return pq.ParquetFile(file, pre_buffer=False, buffer_size=READ_BUFFER)
     except (OSError, pa.ArrowException) as error:
         raise _unreadable(file, error) from error
 
@@ -125,14 +166,14 @@ def _unreadable(file: Path, error: Exception) -> BadInput:
     return BadInput(f"{file} cannot be read as Parquet ({error}). Save it as Parquet again.")
 
 
-def _read_lists(file: Path, column: str) -> Iterator[pa.Array]:
+def _read_lists(file: Path, column: str, groups: list[int] | None = None) -> Iterator[pa.Array]:
     parquet = _open(file)
     kind = parquet.schema_arrow.field(column).type
     is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
     if not is_list or not _is_number(kind.value_type):
         raise BadInput(f"`{column}` in {file} is {kind}. Store it as a list of floats.")
     try:
-        for batch in parquet.iter_batches(READ_BATCH, columns=[column]):
+        for batch in parquet.iter_batches(READ_BATCH, groups, [column], use_threads=False):
             yield batch[column]
     except (OSError, pa.ArrowException) as error:
         raise _unreadable(file, error) from error

@@ -1,7 +1,6 @@
 """The one way from an image file's bytes to pixels."""
 
 import io
-import os
 import struct
 import warnings
 from collections.abc import Sequence
@@ -10,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
+
+from reid_core.machine import core_count
 
 MAX_PIXELS = 50_000_000
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF")
@@ -73,4 +74,4 @@ def decode_resized(
 
 
 def worker_count(workers: int | None) -> int:
-    return workers or min(os.cpu_count() or 1, 8)
+    return workers or min(core_count(), 8)

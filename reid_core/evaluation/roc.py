@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reid_core.evaluation.scores import percent
-from reid_core.retrieval.distances import Points
+from reid_core.progress import Progress
+from reid_core.retrieval.distances import Floats, Points, spans
 from reid_core.retrieval.protocol import Protocol
 
+TILE_SIDE = 4096
 REPORTED_RATES = ("1e-2", "1e-3", "1e-4", "1e-5")
 CURVE_RATES = tuple(10 ** (tenths / 10) for tenths in range(-70, 1))
 
@@ -25,27 +27,27 @@ class Roc:
 
     @classmethod
     def of(cls, points: Points, protocol: Protocol, block_size: int) -> Self:
-        judged = [protocol.judge(query) for query in range(points.queries)]
-        genuine = np.sort(
-            np.concatenate(
-                [
-                    points.squared_distances(
-                        slice(query, query + 1), matches + points.gallery.start
-                    )[0]
-                    for query, (matches, _) in enumerate(judged)
-                ]
-            )
-        )
-        within, pairs = np.zeros(len(genuine), np.int64), 0
-        for queries in points.blocks(points.queries, block_size):
-            block = points.query_to_gallery(queries)
-            for row, (matches, ignored) in zip(block, judged[queries], strict=True):
-                row[matches] = row[ignored] = np.inf
-            impostors = block.ravel()
-            impostors.sort()
-            within += np.searchsorted(impostors, genuine, side="right")
-            pairs += int(np.searchsorted(impostors, np.inf))
-        return cls(within, pairs)
+        genuine: list[Floats] = []
+        ignored: list[Floats] = []
+        for queries in spans(0, points.queries, block_size):
+            for own, pairs in zip((genuine, ignored), protocol.judge_block(queries), strict=True):
+                rows, others = pairs.queries + queries.start, pairs.rows + points.gallery.start
+                own.append(points.pair_distances(rows, others))
+        thresholds = np.sort(np.concatenate(genuine))
+
+        def count_within(distances: Floats) -> NDArray[np.int64]:
+            distances.sort()
+            return np.searchsorted(distances, thresholds, side="right")
+
+        # Distances are exact, so one person's pairs can be counted with the rest and taken away.
+        same_person = np.concatenate([*genuine, *ignored])
+        within, gallery = -count_within(same_person), points.gallery
+        with Progress("roc", points.queries, "queries") as progress:
+            for queries in spans(0, points.queries, min(block_size, TILE_SIDE)):
+                for columns in spans(gallery.start, gallery.stop, TILE_SIDE):
+                    within += count_within(points.squared_distances(queries, columns).ravel())
+                progress.advance(queries.stop - queries.start)
+        return cls(within, points.queries * (gallery.stop - gallery.start) - len(same_person))
 
     def true_positive_rate(self, false_positive_rate: float) -> float:
         """In percent: the best that a threshold gives without passing that rate."""

@@ -17,11 +17,12 @@ def score_file(
     source: Path,
     rerank: RerankSettings | None,
     settings: EvaluateSettings,
+    runtime: RuntimeSettings,
     normalize: bool = True,
     with_roc: bool = False,
 ) -> Metrics:
-    block_size = RuntimeSettings().block_size
     comparison = Comparison(Features(source), settings.min_frame_gap, normalize)
-    rankings = rank_features(comparison, rerank, block_size)
+    rankings = rank_features(comparison, rerank, runtime)
+    block_size = runtime.block_size
     roc = Roc.of(comparison.points(), comparison.protocol, block_size) if with_roc else None
     return summarize(rankings, settings, roc)[1]

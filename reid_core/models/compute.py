@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import torch
+from torch import Tensor
 
 from reid_core.config.section import Precision
 from reid_core.errors import BadInput
@@ -34,6 +35,13 @@ class Compute:
     def place(self, module: torch.nn.Module) -> None:
         torch.backends.cudnn.benchmark = True  # the input size never changes
         module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def send(values: Tensor, device: torch.device) -> Tensor:
+    """Copy to the device without making the host wait."""
+    if values.device.type == "cpu" and device.type == "cuda":
+        return values.pin_memory().to(device, non_blocking=True)
+    return values
 
 
 def _fastest_precision(device: torch.device) -> str:

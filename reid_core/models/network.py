@@ -31,12 +31,15 @@ class GeM(nn.Module):
         self.p = nn.Parameter(torch.tensor([p]), requires_grad=learnable)
 
     def forward(self, feature_map: Tensor) -> Tensor:
-        return feature_map.clamp(min=1e-6).pow(self.p).mean(dim=(2, 3)).pow(1 / self.p)
+        # Through exp and log, whose kernels and gradients are several times faster than pow's.
+        powers = (feature_map.clamp(min=1e-6).log() * self.p).exp()
+        return powers.mean(dim=(2, 3)).pow(1 / self.p)
 
 
 class Network(nn.Module):
     mean: Tensor
     std: Tensor
+    side_stream: torch.cuda.Stream | None = None  # on which the second branch runs
 
     def __init__(
         self, architecture: Architecture, backbone_weights: Mapping[str, Tensor] | None = None
@@ -58,11 +61,16 @@ class Network(nn.Module):
 
     def normalize(self, pixels: Tensor) -> Tensor:
         """From N x H x W x 3 bytes to the N x 3 x H x W floats, channels-last, of `forward`."""
-        return ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
+        width = pixels.shape[2]  # whole rows vectorise, where three channels would not
+        rows = pixels.flatten(2).float().sub_(self.mean.repeat(width)).div_(self.std.repeat(width))
+        return rows.view(pixels.shape).permute(0, 3, 1, 2)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Each branch's pooled vector, before the neck and in float32."""
-        feature_maps = [branch(images) for branch in self.branches]
+        if self.side_stream is None:
+            feature_maps = [branch(images) for branch in self.branches]
+        else:
+            feature_maps = self._side_by_side(images, self.side_stream)
         with torch.autocast(images.device.type, enabled=False):
             return [self.pool(feature_map) for feature_map in feature_maps]
 
@@ -71,3 +79,15 @@ class Network(nn.Module):
         descriptors = [self.neck(pooled) for pooled in self(self.normalize(pixels))]
         fused = torch.stack(descriptors).sum(dim=0)
         return F.normalize(fused), [F.normalize(descriptor) for descriptor in descriptors]
+
+    def _side_by_side(self, images: Tensor, side: torch.cuda.Stream) -> list[Tensor]:
+        main = torch.cuda.current_stream(images.device)
+        side.wait_stream(main)
+        with torch.cuda.stream(side):
+            second = self.branches[1](images)
+        first = self.branches[0](images)
+        main.wait_stream(side)
+        # Each is used on a stream that did not allocate it.
+        images.record_stream(side)
+        second.record_stream(main)
+        return [first, second]

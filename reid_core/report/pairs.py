@@ -1,14 +1,16 @@
 """One pass over all query and gallery pairs: their distances, by camera, and their odd ones out."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from reid_core.progress import Progress
 from reid_core.retrieval.comparison import Comparison
-from reid_core.retrieval.distances import Floats, Indices, nearest_first
+from reid_core.retrieval.distances import Floats, Indices, Points
 
 BINS, FARTHEST = 100, 2.0  # between unit vectors
 MOST_CAMERAS = 24
@@ -41,21 +43,23 @@ def pair_statistics(comparison: Comparison, shown: int, block_size: int) -> Pair
     distractors = np.flatnonzero(gallery["identity"].is_null())
     genuine, impostors = np.zeros((2, BINS), np.int64)
     precisions, strangers, matched = defaultdict(list), [], []
-    for queries in points.blocks(points.queries, block_size):
-        for index, row in enumerate(np.sqrt(points.query_to_gallery(queries)), queries.start):
-            matches, ignored = protocol.judge(index)
-            own = row[matches]
-            genuine += _histogram(own)
-            impostors += _histogram(row) - _histogram(own) - _histogram(row[ignored])
-            row[ignored] = np.inf
-            for camera, rows in by_camera.items() if cameras[index] in by_camera else ():
-                if len(found := np.flatnonzero(np.isin(rows, matches, kind="table"))):
-                    precisions[cameras[index], camera].append(_average_precision(row[rows], found))
-            if len(matches):
-                matched.append(Pair(float(own.max()), index, int(matches[own.argmax()])))
-            row[matches] = row[distractors] = np.inf
-            if people[index] is not None and np.isfinite(row.min()):
-                strangers.append(Pair(float(row.min()), index, int(row.argmin())))
+    camera_of = gallery["camera"].to_pylist()
+    for index, row in enumerate(_rows(points, block_size)):
+        matches, ignored = protocol.judge(index)
+        own = row[matches]
+        genuine += _histogram(own)
+        impostors += _histogram(row) - _histogram(own) - _histogram(row[ignored])
+        row[ignored] = np.inf
+        seen_by = np.array([camera_of[match] for match in matches])
+        for camera, rows in by_camera.items() if cameras[index] in by_camera else ():
+            if camera in seen_by:
+                found = np.searchsorted(rows, matches[seen_by == camera])
+                precisions[cameras[index], camera].append(_average_precision(row[rows], found))
+        if len(matches):
+            matched.append(Pair(float(own.max()), index, int(matches[own.argmax()])))
+        row[matches] = row[distractors] = np.inf
+        if people[index] is not None and np.isfinite(row[nearest := row.argmin()]):
+            strangers.append(Pair(float(row[nearest]), index, int(nearest)))
 
     def varied(pairs: list[Pair]) -> list[Pair]:
         """The first for each pair of people."""
@@ -73,6 +77,14 @@ def pair_statistics(comparison: Comparison, shown: int, block_size: int) -> Pair
     )
 
 
+def _rows(points: Points, block_size: int) -> Iterator[Floats]:
+    with Progress("pairs", points.queries, "queries") as progress:
+        for queries in points.blocks(points.queries, block_size):
+            for row in points.squared_distances(queries, points.gallery):
+                yield np.sqrt(row, out=row)
+            progress.advance(queries.stop - queries.start)
+
+
 def _largest_cameras(gallery: pa.Table) -> dict[str, Indices]:
     names, codes, sizes = np.unique(
         gallery["camera"].to_pylist(), return_inverse=True, return_counts=True
@@ -87,7 +99,8 @@ def _histogram(distances: Floats) -> NDArray[np.int64]:
 
 
 def _average_precision(distances: Floats, matches: Indices) -> float:
-    ranks = 1 + np.flatnonzero(
-        np.isin(nearest_first(distances, 1, distances[matches].max()), matches)
-    )
+    head = np.flatnonzero(distances <= distances[matches].max())
+    is_match = np.zeros(len(distances), bool)
+    is_match[matches] = True
+    ranks = 1 + np.flatnonzero(is_match[head[distances[head].argsort(stable=True)]])
     return float(np.mean(np.arange(1, len(ranks) + 1) / ranks))

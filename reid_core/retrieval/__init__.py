@@ -1,1 +1,1 @@
-"""Ranking a gallery for each query, in blocks. Never imports torch."""
+"""Ranking a gallery for each query, in blocks. Imports torch only to run on CUDA."""

@@ -3,8 +3,11 @@
 from reid_core.data.features import Features
 from reid_core.data.features_format import EMBEDDING
 from reid_core.errors import BadInput
+from reid_core.machine import require_memory
 from reid_core.retrieval.distances import Points
 from reid_core.retrieval.protocol import Protocol
+
+BYTES_FOR_EACH_MATCH = 32  # in two rankings, and their copies
 
 
 class Comparison:
@@ -14,6 +17,19 @@ class Comparison:
         if not self.protocol.scorable:
             raise BadInput(self.protocol.why_nothing_scores())
 
-    def points(self, column: str = EMBEDDING) -> Points:
-        vectors = self.features.vectors(column, nonzero=self._normalize)
-        return Points(vectors, len(self.features.query), self._normalize)
+    def points(self, column: str = EMBEDDING, extra_bytes_each: int = 0) -> Points:
+        """Refuses before reading if they, and the caller's extra for each, will not fit."""
+        features = self.features
+        count, width = features.count, features.width(column)
+        require_memory(
+            count * (4 * width + extra_bytes_each) + BYTES_FOR_EACH_MATCH * self.protocol.own_pairs,
+            f"Ranking {count:,} embeddings of {width:,} values",
+            "Use fewer images" + (", lower rerank.k1 or rerank.k2" if extra_bytes_each else ""),
+        )
+        points = Points(count, width, len(features.query))
+        features.read_vectors(
+            column,
+            lambda rows, vectors: points.fill(rows, vectors, self._normalize),
+            nonzero=self._normalize,
+        )
+        return points

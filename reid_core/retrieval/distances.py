@@ -7,56 +7,86 @@ product is then a whole number of units below 2^53, which float64 holds exactly 
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from reid_core.machine import core_count
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 GRID_BITS = 26
 MAX_BLOCK_CELLS = 2**24
+CACHED_VALUES = 2**17  # as many float64 as stay in a core's cache
 
 
 class Points:
     """Queries, then gallery images, in one numbering. If all are queries, all are the gallery."""
 
-    def __init__(self, vectors: NDArray[np.floating], queries: int, normalize: bool) -> None:
-        self.queries, self.count = queries, len(vectors)
-        self.gallery = slice(queries % self.count, None)
-        self._vectors = values = np.array(vectors, dtype=np.float64)
-        if normalize:
-            values /= np.sqrt(_squared_lengths(values))[:, None]
-        _, exponents = np.frexp(np.sqrt(_squared_lengths(values)))
-        units = np.ldexp(1.0, exponents - GRID_BITS)[:, None]
-        values /= units
-        np.rint(values, out=values)
-        values *= units
-        self._squares = _squared_lengths(values)
+    def __init__(self, count: int, width: int, queries: int) -> None:
+        self.count, self.width, self.queries = count, width, queries
+        self.gallery = slice(queries % count, count)
+        # Point i is grid[i] * units[i], and its squared length is squares[i].
+        self.grid = np.empty((count, width), np.int32)
+        self.units, self.squares = np.empty((2, count))
 
-    def squared_distances(self, rows: slice, columns: slice | Indices) -> Floats:
-        distances: Floats = (-2 * self._vectors[rows]) @ self._vectors[columns].T
-        distances += self._squares[columns]
-        distances += self._squares[rows, None]
-        return np.maximum(distances, 0, out=distances)
+    @classmethod
+    def of(cls, vectors: NDArray[np.floating], queries: int, normalize: bool) -> Self:
+        points = cls(len(vectors), vectors.shape[1], queries)
+        with ThreadPoolExecutor(core_count()) as pool:
+            parts = spans(0, len(vectors), 2048)
+            list(pool.map(lambda rows: points.fill(rows, vectors[rows], normalize), parts))
+        return points
 
-    def query_to_gallery(self, rows: slice) -> Floats:
-        return self.squared_distances(rows, self.gallery)
+    def fill(self, rows: slice | Indices, vectors: NDArray[np.floating], normalize: bool) -> None:
+        places = np.r_[rows]
+        for part in spans(0, len(vectors), CACHED_VALUES // self.width):
+            values = vectors[part].astype(np.float64)
+            lengths = np.sqrt(np.vecdot(values, values))
+            exponents = np.zeros(len(values), int) if normalize else np.frexp(lengths)[1]
+            units = np.ldexp(1.0, exponents - GRID_BITS)
+            values *= (1 / units / (lengths if normalize else 1))[:, None]
+            self.grid[places[part]] = np.rint(values, out=values)
+            self.units[places[part]] = units
+            self.squares[places[part]] = np.vecdot(values, values) * units**2
+
+    def vectors(self, rows: slice | Indices) -> Floats:
+        vectors: Floats = self.grid[rows] * self.units[rows, None]
+        return vectors
+
+    def squared_distances(self, rows: slice, columns: slice) -> Floats:
+        distances = np.empty((rows.stop - rows.start, columns.stop - columns.start))
+        left = self.vectors(rows)
+        for part in spans(0, distances.shape[1], 2048):
+            own = slice(columns.start + part.start, columns.start + part.stop)
+            products = left @ self.vectors(own).T
+            distances[:, part] = from_products(
+                products, self.squares[rows, None], self.squares[own]
+            )
+        return distances
+
+    def pair_distances(self, rows: Indices, columns: Indices) -> Floats:
+        products = np.empty(len(rows))
+        for part in spans(0, len(rows), CACHED_VALUES // self.width):
+            products[part] = np.vecdot(self.vectors(rows[part]), self.vectors(columns[part]))
+        distances: Floats = from_products(products, self.squares[rows], self.squares[columns])
+        return distances
 
     def blocks(self, rows: int, block_size: int) -> Iterator[slice]:
         """The first `rows` points, in runs short enough to hold their distances to all points."""
-        size = max(1, min(block_size, MAX_BLOCK_CELLS // self.count))
-        for start in range(0, rows, size):
-            yield slice(start, min(start + size, rows))
+        return spans(0, rows, min(block_size, MAX_BLOCK_CELLS // self.count))
 
 
-def nearest_first(distances: Floats, count: int, reach: float = -np.inf) -> Indices:
-    """The head of the stable ordering: at least `count` entries, and all within `reach`."""
-    limit = max(reach, np.partition(distances, count - 1)[count - 1])
-    within = np.flatnonzero(distances <= limit)
-    return within[np.argsort(distances[within], kind="stable")]
+def from_products(products: Any, squares: Any, other_squares: Any) -> Any:
+    """Of NumPy's arrays or torch's; `products` is overwritten."""
+    products *= -2
+    products += squares + other_squares
+    return products.clip(min=0)
 
 
-def _squared_lengths(vectors: Floats) -> Floats:
-    squares: Floats = np.einsum("ij,ij->i", vectors, vectors)
-    return squares
+def spans(start: int, stop: int, size: int) -> Iterator[slice]:
+    size = max(size, 1)
+    return (slice(first, min(first + size, stop)) for first in range(start, stop, size))

@@ -4,55 +4,54 @@ Neighbours are found in blocks, and the sets and their weights are sparse matric
 authors' code leaves ties to its sort, a point is its own nearest and ties go to the lower index.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse
 
 from reid_core.config.rerank import RerankSettings
-from reid_core.progress import Progress
-from reid_core.retrieval.distances import Floats, Indices, Points, nearest_first
+from reid_core.retrieval.distances import Floats, Indices
+from reid_core.retrieval.engines.contract import Engine, Reweighting
+
+TERMS_AT_ONCE = 2**20
+
+
+def memory_for_each_point(settings: RerankSettings, width: int) -> int:
+    """In bytes, roughly: the byte sketch, and the sparse matrices as real features fill them."""
+    return 2 * width + int(100 * settings.k1 * settings.k2**0.5)
 
 
 class KReciprocal:
-    def __init__(self, points: Points, settings: RerankSettings, block_size: int) -> None:
-        self._lambda = settings.lambda_
+    def __init__(self, engine: Engine, settings: RerankSettings) -> None:
+        points, self._lambda = engine.points, settings.lambda_
         count = min(max(settings.k1 + 1, settings.k2), points.count)
-        neighbours, self._farthest = _search(points, count, block_size)
-        weights = _weights(points, _expanded_sets(neighbours, settings.k1), self._farthest)
+        neighbours, farthest = engine.extremes(count)
+        self._farthest = np.where(farthest > 0, farthest, 1)  # all points may coincide
+        weights = _weights(engine, _expanded_sets(neighbours, settings.k1), self._farthest)
         local = neighbours[:, : settings.k2]
-        weights = (_membership(local) @ weights / local.shape[1]).sorted_indices()
-        self._query_weights = weights[: points.queries]
+        weights = _membership(local) @ weights / local.shape[1]
+        self._query_weights = weights[: points.queries].sorted_indices()
         self._gallery_by_member = weights[points.gallery].T.tocsr()
 
-    def distances(self, queries: slice, squared: Floats) -> Floats:
+    def reweighting(self, queries: slice) -> Reweighting:
         """(1 - λ)·(1 - m/(2 - m)) + λ·d for a block of queries, with m = Σ min(V(q), V(g))."""
-        result = squared * (self._lambda / self._farthest[queries, None])
-        result += 1 - self._lambda
         own = self._query_weights[queries]
+        terms = np.cumsum(np.diff(self._gallery_by_member.indptr)[own.indices])
+        cuts = np.flatnonzero(np.diff(terms[own.indptr[1:] - 1] // TERMS_AT_ONCE)) + 1
+        parts = [self._overlap(own[a:b]) for a, b in pairwise([0, *cuts, own.shape[0]])]
+        bonus = sparse.vstack(parts).tocsc().tocsr()  # there and back sorts it, in linear time
+        bonus.data = (1 - self._lambda) * bonus.data / (2 - bonus.data)
+        return Reweighting(self._lambda / self._farthest[queries], 1 - self._lambda, bonus)
+
+    def _overlap(self, own: sparse.csr_array) -> sparse.csr_array:
         # One row for each member of each query's set, holding the gallery's weights on it.
         shared = self._gallery_by_member[own.indices]
-        shared.data = np.minimum(shared.data, np.repeat(own.data, np.diff(shared.indptr)))
+        np.minimum(shared.data, np.repeat(own.data, np.diff(shared.indptr)), out=shared.data)
+        members = np.arange(own.nnz, dtype=own.indices.dtype)
         by_query = sparse.csr_array(
-            (np.ones(own.nnz), np.arange(own.nnz), own.indptr), (own.shape[0], own.nnz)
+            (np.ones(own.nnz), members, own.indptr), (own.shape[0], own.nnz)
         )
-        overlap = (by_query @ shared).tocoo()
-        m = overlap.data
-        result[overlap.row, overlap.col] -= (1 - self._lambda) * m / (2 - m)
-        # Rounded, so that equal distances tie whatever the order in which they were summed.
-        return result.round(12, out=result)
-
-
-def _search(points: Points, count: int, block_size: int) -> tuple[Indices, Floats]:
-    """Each point's `count` nearest, and the squared distance to its farthest."""
-    neighbours = np.empty((points.count, count), np.intp)
-    farthest = np.empty(points.count)
-    with Progress("neighbours", points.count) as progress:
-        for rows in points.blocks(points.count, block_size):
-            for point, row in enumerate(points.squared_distances(rows, slice(None)), rows.start):
-                farthest[point] = row.max() or 1  # all points may coincide
-                row[point] = -1
-                neighbours[point] = nearest_first(row, count)[:count]
-            progress.advance(rows.stop - rows.start)
-    return neighbours, farthest
+        return by_query @ shared
 
 
 def _membership(neighbours: Indices) -> sparse.csr_array:
@@ -60,8 +59,8 @@ def _membership(neighbours: Indices) -> sparse.csr_array:
     return sparse.csr_array(
         (
             np.ones(neighbours.size, np.int32),
-            np.sort(neighbours).ravel(),
-            np.arange(points + 1) * count,
+            np.sort(neighbours).ravel().astype(np.int32),
+            np.arange(0, neighbours.size + 1, count, dtype=np.int32),
         ),
         (points, points),
     )
@@ -83,12 +82,9 @@ def _expanded_sets(neighbours: Indices, k1: int) -> sparse.csr_array:
     return (full + accepted @ half).sorted_indices()
 
 
-def _weights(points: Points, sets: sparse.csr_array, farthest: Floats) -> sparse.csr_array:
+def _weights(engine: Engine, sets: sparse.csr_array, farthest: Floats) -> sparse.csr_array:
     """V(i, ·) = exp(-d) on i's set, scaled to sum to 1."""
-    values = np.empty(sets.nnz)
-    for point in range(points.count):
-        span = slice(sets.indptr[point], sets.indptr[point + 1])
-        squared = points.squared_distances(slice(point, point + 1), sets.indices[span])[0]
-        weights = np.exp(-squared / farthest[point])
-        values[span] = weights / weights.sum()
+    rows = np.repeat(np.arange(len(farthest)), np.diff(sets.indptr))
+    values = np.exp(-engine.pair_distances(rows, sets.indices.astype(np.intp)) / farthest[rows])
+    values /= np.bincount(rows, values)[rows]
     return sparse.csr_array((values, sets.indices, sets.indptr), sets.shape)

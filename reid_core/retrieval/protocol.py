@@ -1,6 +1,6 @@
 """Which gallery images are a query's true matches, and which it ignores."""
 
-from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,19 @@ from reid_core.config.frame_gap import DEFAULT_FRAME_GAP
 Rows = NDArray[np.intp]
 
 UNKNOWN = -1
+QUERIES_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Of a block's queries, counted from its first, and gallery rows; sorted by both."""
+
+    queries: Rows
+    rows: Rows
+
+    def starts(self, count: int) -> Rows:
+        """Where the pairs of each of `count` queries begin, and where the last end."""
+        return np.searchsorted(self.queries, np.arange(count + 1))
 
 
 class Protocol:
@@ -37,55 +50,73 @@ class Protocol:
         self._frame = both["frame"].fill_null(UNKNOWN).to_numpy()
         self.is_cross_camera = bool(self._camera.max(initial=0) > 0)
 
-        rows_of = defaultdict(list)
-        for row, person in enumerate(self._person.tolist()[self._first_gallery_row :]):
-            if person != UNKNOWN:
-                rows_of[person].append(row)
-        self._rows_of = {person: np.array(rows, np.intp) for person, rows in rows_of.items()}
-        people, tracklets = np.unique(np.stack([self._person, self._tracklet]), axis=1)
-        self._tracks = np.bincount(people[people != UNKNOWN])
-        named = tracklets[tracklets != UNKNOWN]
+        in_gallery = self._person[self._first_gallery_row :]
+        self._by_person = np.argsort(in_gallery, kind="stable")
+        people, asked = in_gallery[self._by_person], self._person[: self._queries]
+        self._own_start = np.searchsorted(people, asked)
+        own_count = np.searchsorted(people, asked, side="right") - self._own_start
+        self._own_count = np.where(asked == UNKNOWN, 0, own_count)
+
+        names = self._tracklet.max(initial=0) + 2
+        people, tracklets = np.divmod(np.unique(self._person * names + self._tracklet + 1), names)
+        tracks = np.bincount(people + 1)[asked + 1]
+        has_frame = (asked != UNKNOWN) & (self._frame[: self._queries] != UNKNOWN)
+        self._by_frames = has_frame & (tracks == 1) & (not self.is_cross_camera)
+        named = tracklets[tracklets > 0]
         if self.is_cross_camera and len(np.unique(named)) < len(named):
             # Two people share a name, so each camera numbers its own, and the camera rule suffices.
             self._tracklet = np.full_like(self._tracklet, UNKNOWN)
 
-    def judge(self, query: int) -> tuple[Rows, Rows]:
-        """The gallery rows that are true matches, and those to ignore."""
-        rows = self._rows_of.get(self._person[query], np.empty(0, np.intp))
-        others = rows + self._first_gallery_row
+    def judge_block(self, queries: slice) -> tuple[Pairs, Pairs]:
+        """The true matches, and the pairs to ignore."""
+        counts = self._own_count[queries]
+        within = np.repeat(np.arange(len(counts)), counts)
+        shifts = self._own_start[queries] - (np.cumsum(counts) - counts)
+        rows = self._by_person[np.arange(len(within)) + shifts[within]]
+        query, other = within + queries.start, rows + self._first_gallery_row
 
         def same(codes: Rows) -> NDArray[np.bool_]:
-            return np.asarray((codes[others] == codes[query]) & (codes[query] != UNKNOWN))
+            return np.asarray((codes[other] == codes[query]) & (codes[query] != UNKNOWN))
 
-        ignored = (others == query) | same(self._hash)
+        ignored = (other == query) | same(self._hash)
         if self.is_cross_camera:
             ignored |= same(self._camera)
-        elif self._hash[query] == UNKNOWN:
-            ignored |= same(self._path)
-        if self._by_frames(query):
-            frames = self._frame[others]
-            ignored |= (frames == UNKNOWN) | (abs(frames - self._frame[query]) < self._gap)
         else:
-            ignored |= same(self._tracklet)
-        return rows[~ignored], rows[ignored]
+            ignored |= same(self._path) & (self._hash[query] == UNKNOWN)
+        frames = self._frame[other]
+        too_near = (frames == UNKNOWN) | (abs(frames - self._frame[query]) < self._gap)
+        ignored |= np.where(self._by_frames[query], too_near, same(self._tracklet))
+        return Pairs(within[~ignored], rows[~ignored]), Pairs(within[ignored], rows[ignored])
+
+    def judge(self, query: int) -> tuple[Rows, Rows]:
+        """The gallery rows that are true matches, and those to ignore."""
+        matches, ignored = self.judge_block(slice(query, query + 1))
+        return matches.rows, ignored.rows
+
+    @property
+    def own_pairs(self) -> int:
+        """How many pairs show one person."""
+        return int(self._own_count.sum())
 
     @cached_property
     def scorable(self) -> int:
         """How many queries have a true match."""
-        return sum(len(self.judge(query)[0]) > 0 for query in range(self._queries))
+        starts = range(0, self._queries, QUERIES_AT_ONCE)
+        blocks = (self.judge_block(slice(start, start + QUERIES_AT_ONCE)) for start in starts)
+        return sum(int(np.count_nonzero(np.bincount(own.queries))) for own, _ in blocks)
 
-    @cached_property
+    @property
     def name(self) -> str:
         if self.is_cross_camera:
             return "cross-camera"
-        return "frame-gap" if any(map(self._by_frames, range(self._queries))) else "single-camera"
+        return "frame-gap" if self._by_frames.any() else "single-camera"
 
     def description(self) -> dict[str, str | int]:
         gap = {"min_frame_gap": self._gap} if self.name == "frame-gap" else {}
         return {"name": self.name, **gap}
 
     def why_nothing_scores(self) -> str:
-        if not any(person in self._rows_of for person in self._person[: self._queries]):
+        if not self.own_pairs:
             cause = "no query's identity is in the gallery. Check that both spell identities alike"
         elif self.name == "cross-camera":
             cause = (
@@ -97,11 +128,6 @@ class Protocol:
         else:
             cause = "nobody has a second image in another tracklet. Add some, or give frames"
         return f"No query can be scored: {cause}."
-
-    def _by_frames(self, query: int) -> bool:
-        person = self._person[query]
-        known = person != UNKNOWN and self._frame[query] != UNKNOWN
-        return bool(known and not self.is_cross_camera and self._tracks[person] == 1)
 
 
 def _codes(column: pa.ChunkedArray) -> Rows:

@@ -1,53 +1,53 @@
 """For each query, the top of its list and the exact rank of every true match."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
 
 from reid_core.progress import Progress
-from reid_core.retrieval.distances import Floats, Points, nearest_first
-from reid_core.retrieval.protocol import Protocol
+from reid_core.retrieval.engines.contract import RERANKED_STEPS, Engine, Ranked, Reweighting
+from reid_core.retrieval.protocol import Pairs, Protocol
 from reid_core.retrieval.rankings_file import RANKING_SCHEMA
-
-TOP = 20
 
 
 def rank(
-    points: Points,
-    protocol: Protocol,
-    rerank: Callable[[slice, Floats], Floats] | None,
-    block_size: int,
+    engine: Engine, protocol: Protocol, rerank: Callable[[slice], Reweighting] | None = None
 ) -> dict[str, pa.Table]:
-    """The `plain` ranking, and the `reranked` one if `rerank` maps squared distances to its own."""
-    plain: list[dict[str, object]] = []
-    reranked: list[dict[str, object]] = []
-    with Progress("rank", points.queries, "queries") as progress:
-        for queries in points.blocks(points.queries, block_size):
-            squared = points.query_to_gallery(queries)
-            if rerank:
-                reranked += _lists(rerank(queries, squared), queries, protocol)
-            plain += _lists(np.sqrt(squared, out=squared), queries, protocol)
-            progress.advance(len(squared))
-    found = {"plain": plain, "reranked": reranked}
+    """The `plain` ranking, and the `reranked` one if `rerank` reweights blocks of queries."""
+    ways = {"plain": None} | ({"reranked": rerank} if rerank else {})
+
+    def rank_block(queries: slice) -> dict[str, pa.RecordBatch]:
+        matches, ignored = protocol.judge_block(queries)
+        reweightings = [way(queries) if way else None for way in ways.values()]
+        results = zip(ways, engine.rank(queries, matches, ignored, reweightings), strict=True)
+        return {name: _lists(ranked, matches, name == "plain") for name, ranked in results}
+
+    blocks = []
+    with (
+        ThreadPoolExecutor(engine.threads) as pool,
+        Progress("rank", engine.points.queries, "queries") as progress,
+    ):
+        for block in pool.map(rank_block, engine.query_blocks()):
+            blocks.append(block)
+            progress.advance(len(block["plain"]))
     return {
-        name: pa.Table.from_pylist(rows, RANKING_SCHEMA) for name, rows in found.items() if rows
+        name: pa.Table.from_batches(block[name] for block in blocks).combine_chunks()
+        for name in ways
     }
 
 
-def _lists(distances: Floats, queries: slice, protocol: Protocol) -> Iterator[dict[str, object]]:
-    """Ignored images take no place in a list; equal distances rank in gallery order."""
-    for query, row in enumerate(distances, queries.start):
-        matches, ignored = protocol.judge(query)
-        row[ignored] = np.inf
-        top = min(TOP, len(row) - len(ignored))
-        order = nearest_first(row, max(top, 1), reach=row[matches].max(initial=0))
-        is_match = np.zeros(len(row), bool)
-        is_match[matches] = True
-        places = np.flatnonzero(is_match[order])
-        yield {
-            "top_rows": order[:top].astype(np.int32),
-            "top_distances": row[order[:top]].astype(np.float32),
-            "match_rows": order[places].astype(np.int32),
-            "match_ranks": (places + 1).astype(np.int32),
-        }
+def _lists(ranked: Ranked, matches: Pairs, is_plain: bool) -> pa.RecordBatch:
+    listed = np.isfinite(ranked.top_values)
+    values = ranked.top_values[listed]
+    distances = np.sqrt(values) if is_plain else values / RERANKED_STEPS
+    top_starts, match_starts = np.r_[0, listed.sum(axis=1).cumsum()], matches.starts(len(listed))
+    by_rank = np.lexsort((ranked.match_ranks, matches.queries))
+    columns = [
+        (top_starts, ranked.top_rows[listed].astype(np.int32)),
+        (top_starts, distances.astype(np.float32)),
+        (match_starts, matches.rows[by_rank].astype(np.int32)),
+        (match_starts, ranked.match_ranks[by_rank].astype(np.int32)),
+    ]
+    return pa.record_batch([pa.ListArray.from_arrays(*own) for own in columns], RANKING_SCHEMA)

@@ -27,7 +27,9 @@ def flip_and_shift(pixels: Tensor, flip: float, pad: int) -> Tensor:
     rows = top + torch.arange(height, device=device)
     images = torch.arange(count, device=device)
     padded = F.pad(pixels, (0, 0, pad, pad, pad, pad))
-    return padded[images[:, None, None], rows[:, :, None], columns[:, None, :]]
+    lines = images[:, None] * padded.shape[1] + rows
+    places = lines[:, :, None] * padded.shape[2] + columns[:, None, :]
+    return padded.view(-1, 3).index_select(0, places.view(-1)).view(pixels.shape)
 
 
 def erase(images: Tensor, probability: float) -> Tensor:

@@ -17,6 +17,7 @@ from reid_core.config.runtime import RuntimeSettings
 from reid_core.data.dataset import Dataset
 from reid_core.data.images import decode_resized
 from reid_core.errors import BadInput
+from reid_core.models.compute import send
 from reid_core.progress import Progress
 
 DECODE_BATCH = 256
@@ -24,13 +25,6 @@ SHARE_OF_FREE_DEVICE_MEMORY = 0.25
 
 # From row numbers to their N x H x W x 3 bytes on the device.
 ImageBank = Callable[[NDArray[np.int64]], Tensor]
-
-
-def send(values: Tensor, device: torch.device) -> Tensor:
-    """Copy to the device without making the host wait."""
-    if values.device.type == "cpu" and device.type == "cuda":
-        return values.pin_memory().to(device, non_blocking=True)
-    return values
 
 
 @contextmanager

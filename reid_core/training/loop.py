@@ -10,15 +10,18 @@ from pathlib import Path
 import torch
 
 from reid_core.errors import BadInput
+from reid_core.models.compute import send
 from reid_core.progress import Progress, say
 from reid_core.storage.atomic import atomically
-from reid_core.training.image_bank import ImageBank, send
+from reid_core.training.image_bank import ImageBank
 from reid_core.training.sampler import balanced_batches
 from reid_core.training.trainer import Trainer
 from reid_core.training.validation import Validation
 
 # Reading a loss makes the host wait for the device, so it is done by the clock, not every step.
 SECONDS_BETWEEN_LOOKS = 0.5
+# A GPU can finish an epoch in little more than the time of a save.
+MAX_SHARE_SAVING = 0.05
 
 
 def train_to_end(
@@ -41,12 +44,13 @@ def train_to_end(
         Progress("train", schedule.steps * batch_size, done=trainer.step * batch_size) as progress,
     ):
         saved_at = looked_at = time.monotonic()
-        steps_seen = trainer.step
+        steps_seen, pause = trainer.step, 0.0
         for rows in itertools.islice(batches, trainer.step, schedule.steps):
             trainer.take_step(images(rows), send(trainer.labels[rows], trainer.compute.device))
             now, step = time.monotonic(), trainer.step
             ends_epoch = step == schedule.steps or step % schedule.steps_per_epoch == 0
-            must_save = ends_epoch or now - saved_at >= checkpoint_seconds
+            epoch_is_due = ends_epoch and (step == schedule.steps or now - saved_at >= pause)
+            must_save = epoch_is_due or now - saved_at >= checkpoint_seconds
             if must_save or now - looked_at >= SECONDS_BETWEEN_LOOKS:
                 losses = trainer.losses[steps_seen:step, 0].cpu()
                 if not losses.isfinite().all():
@@ -55,13 +59,16 @@ def train_to_end(
                 note = f"step {step}/{schedule.steps}, loss {losses.mean():.3f}"
                 progress.advance(len(losses) * batch_size, note)
                 looked_at, steps_seen = now, step
+            if validation and ends_epoch:
+                score = validation.mean_average_precision(trainer.network, trainer.compute)
+                trainer.record_validation(score)
+                say(f"Validation mAP {score:.2f} at step {step}")
             if must_save and trainer.team.rank == 0:
-                if validation and ends_epoch:
-                    score = validation.mean_average_precision(trainer.network, trainer.compute)
-                    trainer.record_validation(score)
-                    say(f"Validation mAP {score:.2f} at step {step}")
+                started = time.monotonic()
                 save_checkpoint(trainer, checkpoint)
                 saved_at = time.monotonic()
+                if trainer.compute.device.type == "cuda":
+                    pause = (saved_at - started) / MAX_SHARE_SAVING
 
 
 def load_checkpoint(trainer: Trainer, checkpoint: Path) -> None:

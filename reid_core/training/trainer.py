@@ -15,6 +15,7 @@ from reid_core.losses.objective import Objective
 from reid_core.models.compute import Compute
 from reid_core.models.network import Network
 from reid_core.models.start import Start
+from reid_core.training.acceleration import accelerate
 from reid_core.training.augment import erase, flip_and_shift
 from reid_core.training.schedule import Schedule
 from reid_core.training.team import ALONE, Team
@@ -69,6 +70,7 @@ class Trainer:
         for backbone in self.network.backbones():
             share = team.rank, team.size
             backbone.set_drop_path(params.model.drop_path, params.model.drop_path_rule, share)
+        accelerate(self.network, compute, self.schedule.steps, team)
         self._optimizer = _optimizer(self._layers.parameters(), params.train)
         self._scaler = torch.amp.GradScaler(
             compute.device.type, enabled=compute.precision == "float16"

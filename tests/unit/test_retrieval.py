@@ -9,20 +9,10 @@ from reid_core.config.rerank import RerankSettings
 from reid_core.evaluation.roc import Roc
 from reid_core.evaluation.scores import Scores
 from reid_core.retrieval.distances import Points
+from reid_core.retrieval.engines.contract import RERANKED_STEPS, TOP, reranked_steps
 from reid_core.retrieval.k_reciprocal import KReciprocal
-from reid_core.retrieval.protocol import Protocol
-from reid_core.retrieval.ranking import TOP, rank
 from tests.support import naive
-from tests.support.sources import label_table
-
-
-def protocol_of(labels, queries):
-    table = label_table([{"identity": person, "camera": camera} for person, camera in labels])
-    return Protocol(table[:queries], table[queries:])
-
-
-def rank_both(points, protocol, rerank, block_size):
-    return rank(points, protocol, KReciprocal(points, rerank, block_size).distances, block_size)
+from tests.support.engines import ENGINES, protocol_of, rank_both
 
 
 @st.composite
@@ -42,20 +32,24 @@ reranking = st.fixed_dictionaries(
 ).map(lambda values: RerankSettings(**values))
 
 
+@pytest.mark.parametrize("engine", ENGINES)
 @settings(max_examples=300)
 @given(problems(), reranking)
-def test_reranked_distances_equal_the_naive_ones(problem, rerank):
+def test_reranked_distances_equal_the_naive_ones(engine, problem, rerank):
     vectors, queries, _, block_size = problem
-    points, everyone = Points(vectors, queries, normalize=False), slice(0, queries)
-    reranker = KReciprocal(points, rerank, block_size)
-    ours = reranker.distances(everyone, points.query_to_gallery(everyone))
+    points, everyone = Points.of(vectors, queries, normalize=False), slice(0, queries)
+    way = KReciprocal(ENGINES[engine](points, block_size), rerank).reweighting(everyone)
+    squared = points.squared_distances(everyone, points.gallery)
+    steps = reranked_steps(squared, way.slopes[:, None], way.offset, way.bonus.toarray())
+    ours = steps / RERANKED_STEPS
     theirs = naive.rerank(vectors, queries, rerank.k1, rerank.k2, rerank.lambda_)
     np.testing.assert_allclose(ours, theirs, atol=1e-11)
 
 
+@pytest.mark.parametrize("engine", ENGINES)
 @settings(max_examples=300)
 @given(problems(), reranking)
-def test_lists_and_metrics_equal_the_naive_ones(problem, rerank):
+def test_lists_and_metrics_equal_the_naive_ones(engine, problem, rerank):
     vectors, queries, labels, block_size = problem
     one_camera = len({camera for _, camera in labels}) == 1  # then its rule gives way
     judged = [(person, None if one_camera else camera) for person, camera in labels]
@@ -68,8 +62,8 @@ def test_lists_and_metrics_equal_the_naive_ones(problem, rerank):
     if naive.metrics(distances["plain"], query, gallery) is None:
         assert not protocol_of(labels, queries).scorable
         return
-    points = Points(vectors, queries, normalize=False)
-    rankings = rank_both(points, protocol_of(labels, queries), rerank, block_size)
+    points = Points.of(vectors, queries, normalize=False)
+    rankings = rank_both(ENGINES[engine](points, block_size), protocol_of(labels, queries), rerank)
     for name, own in distances.items():
         expected, scored = naive.metrics(own, query, gallery)
         scores = Scores.of(rankings[name])
@@ -95,7 +89,7 @@ def test_the_roc_equals_a_search_over_all_thresholds(problem, allowed):
         for threshold in [-1, *genuine, *impostors]
         if sum(np.array(impostors) <= threshold) <= round(allowed * len(impostors), 9)
     )
-    roc = Roc.of(Points(vectors, queries, normalize=False), protocol, block_size)
+    roc = Roc.of(Points.of(vectors, queries, normalize=False), protocol, block_size)
     assert roc.true_positive_rate(allowed) == pytest.approx(100 * best, abs=1e-4)
     assert roc.impostor_pairs == len(impostors)
     assert ("tpr_at_1e-2" in roc.summary()) == (len(impostors) >= 100)
@@ -105,25 +99,29 @@ def test_duplicates_of_real_valued_vectors_tie_whatever_the_block_size():
     distinct = np.random.default_rng(0).normal(size=(47, 301)).astype(np.float32)
     vectors = np.concatenate([distinct, distinct[10:], distinct[10:]])
     protocol = protocol_of([("a", None)] * len(vectors), 10)
-    points = Points(vectors, 10, normalize=True)
-    runs = [rank_both(points, protocol, RerankSettings(), size) for size in (1, 7, 256)]
-    assert runs[0] == runs[1] == runs[2]
+    points = Points.of(vectors, 10, normalize=True)
+    runs = [
+        rank_both(make(points, size), protocol) for make in ENGINES.values() for size in (1, 7, 256)
+    ]
+    assert all(run == runs[0] for run in runs)
     triples = np.array(runs[0]["plain"]["match_rows"].to_pylist()).reshape(-1, 3)
     assert (np.diff(triples) == 37).all()
 
 
 def test_distances_are_finer_than_float32_at_any_scale():
     vectors = np.random.default_rng(0).normal(size=(40, 512)) * np.logspace(-6, 6, 40)[:, None]
-    ours = Points(vectors, 1, normalize=False).squared_distances(slice(None), slice(None))
+    ours = Points.of(vectors, 1, normalize=False).squared_distances(slice(0, 40), slice(0, 40))
     np.testing.assert_allclose(ours, naive.squared_distances(vectors), rtol=1e-7)
 
 
-def test_no_query_by_gallery_matrix_is_held():
+@pytest.mark.parametrize("engine", ["numpy", "filtered"])
+def test_no_query_by_gallery_matrix_is_held(engine):
     queries = gallery = 4000
     vectors = np.random.default_rng(0).normal(size=(queries + gallery, 2))
     protocol = protocol_of([(str(row % queries), None) for row in range(len(vectors))], queries)
+    ENGINES[engine](Points.of(vectors[:9], 1, normalize=False), 64).extremes(2)  # its imports
     tracemalloc.start()
-    rank_both(Points(vectors, queries, normalize=False), protocol, RerankSettings(), 64)
+    rank_both(ENGINES[engine](Points.of(vectors, queries, normalize=False), 64), protocol)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < queries * gallery * np.float16().nbytes

@@ -203,3 +203,17 @@ def test_paths_that_hold_no_features(reid, tmp_path, name, cause):
     status, _, err = reid("score", tmp_path / name)
     assert status == 65
     assert cause in err
+
+
+def test_what_cannot_fit_in_memory_is_refused_with_the_estimate(score, monkeypatch):
+    monkeypatch.setattr("reid_core.machine.free_memory", lambda: 10_000)
+    assert score()[0] == 0
+    status, _, err = score("--rerank")
+    assert status == 65
+    assert "Ranking 6 embeddings of 2 values needs about" in err
+    assert "lower rerank.k1" in err
+
+
+def test_row_groups_that_several_threads_read_keep_their_places(reid, tmp_path):
+    pq.write_table(pa.table(CLEAN).take([2, 3, 0, 4, 1, 5]), "f.parquet", row_group_size=1)
+    assert json.loads(reid("score", "f.parquet", "--json")[1]) == CLEAN_METRICS

@@ -1,0 +1,1 @@
+"""`make bench`: each kind of work beside the usual way of doing it."""

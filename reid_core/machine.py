@@ -1,0 +1,44 @@
+"""What this machine offers: cores and memory."""
+
+import ctypes
+import os
+import platform
+from pathlib import Path
+
+import psutil
+
+from reid_core.errors import BadInput
+
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # of malloc.h
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def free_memory() -> int:
+    limits = [path.read_text().strip() for path in map(Path, CONTAINER_LIMITS) if path.exists()]
+    held = psutil.Process().memory_info().rss
+    room = [int(limit) - held for limit in limits if limit.isdigit()]
+    return int(min([psutil.virtual_memory().available, *room]))
+
+
+def keep_freed_memory() -> None:
+    """For the rest of this process, reuse large blocks instead of returning them to the system.
+
+    Otherwise every step of a network faults all its pages in again, which can take half its time.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, -1)
+
+
+def require_memory(size: float, activity: str, remedy: str) -> None:
+    if size > (free := free_memory()):
+        raise BadInput(
+            f"{activity} needs about {size / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is "
+            f"free. {remedy}, or move to a larger machine."
+        )

@@ -1,0 +1,31 @@
+"""The engine that finishes soonest, its start included."""
+
+from ctypes.util import find_library
+
+from reid_core.config.runtime import RuntimeSettings
+from reid_core.progress import say
+from reid_core.retrieval.distances import MAX_BLOCK_CELLS, Points
+from reid_core.retrieval.engines.contract import Engine
+from reid_core.retrieval.engines.dense import Arrays, DenseEngine
+
+# Below these, loading the compiled kernels, or torch and CUDA, takes longer than the work.
+MIN_POINTS_TO_FILTER = 2500
+MIN_POINTS_FOR_CUDA = 50_000
+
+
+def choose_engine(points: Points, runtime: RuntimeSettings) -> Engine:
+    demanded = runtime.device.startswith("cuda")
+    worthwhile = runtime.device == "auto" and points.count >= MIN_POINTS_FOR_CUDA
+    if demanded or (worthwhile and find_library("cuda")):
+        from reid_core.retrieval.engines.on_torch import cuda_arrays
+
+        size = 3 * points.grid.nbytes + 80 * MAX_BLOCK_CELLS
+        if arrays := cuda_arrays(runtime.device if demanded else "cuda", size):
+            return DenseEngine(points, runtime.block_size, arrays)
+        if demanded:
+            say(f"No {runtime.device} has {size / 1e9:.1f} GB free, so this ranks on the CPU.")
+    if points.count < MIN_POINTS_TO_FILTER:
+        return DenseEngine(points, runtime.block_size, Arrays())
+    from reid_core.retrieval.engines.filtered import FilteredEngine
+
+    return FilteredEngine(points, runtime.block_size)

@@ -1,0 +1,32 @@
+"""A ratio means something only if both sides compute the same thing."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+from benchmarks import retrieval
+from benchmarks.embeddings import Embeddings, Size
+from benchmarks.harness import Timing, speed_up, time_in_turns
+from benchmarks.usual_retrieval import dense_rerank, sorted_scores
+from tests.support import naive
+
+SMALL = Size(queries=30, gallery=170, distractors=20, people=15, cameras=3, width=32)
+
+
+def test_the_usual_reranking_is_the_naive_one():
+    vectors = Embeddings(SMALL).vectors
+    expected = naive.rerank(vectors.astype(float), SMALL.queries, 20, 6, 0.3)
+    np.testing.assert_allclose(dense_rerank(vectors, SMALL.queries), expected, atol=1e-5)
+
+
+def test_the_usual_scores_are_ours():
+    data, ours = Embeddings(SMALL), retrieval.ours(SMALL, rerank=False)()["plain"]
+    theirs = sorted_scores(data.vectors, data.queries, data.people, data.cameras)
+    assert theirs == pytest.approx((ours["mAP"], ours["rank1"]), abs=1e-3)
+
+
+def test_each_side_is_run_in_each_round_and_ratios_pair_the_rounds():
+    [timing] = time_in_turns([partial(partial, sum, [1])], repeats=2)
+    assert len(timing.seconds) == 2
+    assert speed_up(Timing([1, 2, 4], 0), Timing([3, 2, 8], 0)) == "2.00× (1.00 to 3.00)"
