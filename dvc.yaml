@@ -18,6 +18,7 @@ stages:
       - reid_core/config/yaml_file.py
       - reid_core/data/__init__.py
       - reid_core/data/dataset.py
+      - reid_core/data/features_format.py
       - reid_core/data/images.py
       - reid_core/data/label_columns.py
       - reid_core/data/preparation
@@ -53,6 +54,7 @@ stages:
       - reid_core/data/__init__.py
       - reid_core/data/dataset.py
       - reid_core/data/images.py
+      - reid_core/data/label_columns.py
       - reid_core/errors.py
       - reid_core/evaluation/__init__.py
       - reid_core/evaluation/scores.py
@@ -123,6 +125,33 @@ stages:
     params: [extract]
     outs: [artifacts/features]
 
+  calibrate:
+    cmd: python -m tasks.calibrate
+    deps:
+      - artifacts/features
+      - tasks/__init__.py
+      - tasks/calibrate.py
+      - tasks/stage
+      - reid_core/__init__.py
+      - reid_core/calibration
+      - reid_core/config/__init__.py
+      - reid_core/config/runtime.py
+      - reid_core/config/section.py
+      - reid_core/config/yaml_file.py
+      - reid_core/data/__init__.py
+      - reid_core/data/dataset.py
+      - reid_core/data/feature_files.py
+      - reid_core/data/features_format.py
+      - reid_core/data/label_columns.py
+      - reid_core/errors.py
+      - reid_core/machine.py
+      - reid_core/progress.py
+      - reid_core/retrieval/__init__.py
+      - reid_core/retrieval/distances.py
+      - reid_core/storage
+    params: []
+    outs: [artifacts/calibration]
+
   rerank:
     cmd: python -m tasks.rerank
     deps:
@@ -139,6 +168,8 @@ stages:
       - reid_core/config/section.py
       - reid_core/config/yaml_file.py
       - reid_core/data/__init__.py
+      - reid_core/data/dataset.py
+      - reid_core/data/feature_files.py
       - reid_core/data/features.py
       - reid_core/data/features_format.py
       - reid_core/data/label_columns.py
@@ -167,6 +198,8 @@ stages:
       - reid_core/config/section.py
       - reid_core/config/yaml_file.py
       - reid_core/data/__init__.py
+      - reid_core/data/dataset.py
+      - reid_core/data/feature_files.py
       - reid_core/data/features.py
       - reid_core/data/features_format.py
       - reid_core/data/label_columns.py
@@ -216,6 +249,7 @@ stages:
       - reid_core/config
       - reid_core/data/__init__.py
       - reid_core/data/dataset.py
+      - reid_core/data/feature_files.py
       - reid_core/data/features.py
       - reid_core/data/features_format.py
       - reid_core/data/images.py

@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 from PIL import Image
-from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch.utils.data import DataLoader
 from torchvision import transforms
 
@@ -27,6 +26,7 @@ from reid_core.config.model import ModelSettings
 from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.train import TrainSettings
 from reid_core.data.dataset import Dataset, split_file
+from reid_core.data.images import MEAN, STD
 from reid_core.data.preparation.writing import prepare_dataset
 from reid_core.extraction import TEST_SPLITS, extract_features
 from reid_core.losses.objective import Objective
@@ -72,7 +72,7 @@ class Task:
             steps += [transforms.RandomHorizontalFlip(), transforms.RandomCrop(size, padding=10)]
         steps += [
             transforms.ToTensor(),
-            transforms.Normalize(IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD),
+            transforms.Normalize(MEAN, STD),
         ]
         steps += [transforms.RandomErasing()] if augment else []
         contents = pq.read_table(split_file(self.folder / "data", split))["image"].to_pylist()

@@ -11,10 +11,9 @@ from flows.repository import Repository
 from reid_core.config.overrides import anchor_paths, apply_overrides
 from reid_core.config.params import Params
 from reid_core.config.recipes import apply_recipe
-from reid_core.config.yaml_file import read_yaml
 from reid_core.data.sources.location import check_source, is_s3
 from reid_core.errors import BadInput, Unavailable
-from tasks.stage import paths
+from tasks.dvc_files import locked_stages, prepared_source
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,9 @@ def check_inputs(pipeline: Pipeline, params: Params) -> None:
         if is_s3(source) or Path(source).exists() or not pipeline.has_remote:
             with suppress(Unavailable):  # the stage will meet it too, and be retried
                 check_source(source)
-        elif not (_can_be_pulled(pipeline, source) or _was_prepared(params)):
+        elif not (
+            _can_be_pulled(pipeline, source) or source == prepared_source(locked_stages(Path()))
+        ):
             raise absent_source(source)
 
 
@@ -72,9 +73,3 @@ def absent_source(source: str) -> BadInput:
 
 def _can_be_pulled(pipeline: Pipeline, path: str) -> bool:
     return pipeline.has_remote and Path(f"{path}.dvc").exists()
-
-
-def _was_prepared(params: Params) -> bool:
-    stages = read_yaml(paths.LOCK).get("stages", {}) if paths.LOCK.exists() else {}
-    recorded = stages.get("prepare", {}).get("params", {}).get(str(paths.PARAMS), {})
-    return bool(recorded.get("data", {}).get("source") == params["data"]["source"])

@@ -8,20 +8,23 @@ import typer
 from reid_cli.ablate import ablate
 from reid_cli.check import check
 from reid_cli.compare import compare
+from reid_cli.embed import embed
+from reid_cli.export import export
 from reid_cli.init import init
 from reid_cli.log import log
 from reid_cli.score import score
+from reid_cli.search import search
 from reid_cli.up import up
 from reid_cli.use import use
 from reid_core.errors import exit_on_known_errors
 
 app = typer.Typer(
-    help="Person re-identification: check data, run the pipeline, ablate, compare and score.",
+    help="Person re-identification: check data, run the pipeline, compare runs, and find people.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init, check, use, up, ablate, compare, log, score):
+for command in (init, check, use, up, ablate, compare, log, score, embed, search, export):
     app.command()(command)
 
 

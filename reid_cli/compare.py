@@ -2,12 +2,11 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from reid_cli.options import AsJson
+from reid_cli.options import AsJson, Html
 from reid_cli.tables import print_table
 from reid_cli.workspace import find_workspace
 from reid_core.errors import BadInput
@@ -21,9 +20,7 @@ def compare(
     metric: Annotated[str, Option(help="What to judge by, like reranked.rank1.")] = "plain.mAP",
     as_json: AsJson = False,
     markdown: Annotated[bool, Option("--markdown", help="Print for a pull request.")] = False,
-    html: Annotated[
-        Path | None, Option(metavar="FILE", dir_okay=False, help="Also write a page.")
-    ] = None,
+    html: Html = None,
     fail_on_regression: Annotated[
         bool, Option("--fail-on-regression", help="Exit 1 if worse, and 3 without a verdict.")
     ] = False,

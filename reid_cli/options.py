@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -9,4 +10,5 @@ Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Override a setting, like data.seed=1."),
 ]
+Html = Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Also write a page.")]
 Source = Annotated[str | None, Option(help="A folder, zip, manifest or s3:// address.")]

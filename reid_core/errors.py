@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 EXIT_BAD_INPUT = 65
 EXIT_UNAVAILABLE = 69
+EXIT_INTERRUPTED = 130
 
 
 class BadInput(Exception):

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from reid_core.config.extract import ExtractSettings
@@ -13,23 +12,20 @@ from reid_core.config.runtime import RuntimeSettings
 from reid_core.data.dataset import LABEL_SCHEMA, Dataset
 from reid_core.data.features_format import (
     EMBEDDING,
-    FEATURES_FORMAT,
-    METADATA_KEY,
+    ROWS_PER_GROUP,
     as_lists,
     branch_column,
+    features_writer,
 )
 from reid_core.data.images import decode_resized
 from reid_core.machine import keep_freed_memory
 from reid_core.models.compute import Compute
 from reid_core.models.describing import describe
-from reid_core.models.network import Network
 from reid_core.models.store import load_model
 from reid_core.progress import Progress
-from reid_core.storage.fingerprints import value_fingerprint
 
 TEST_SPLITS = ("query", "gallery", "val")
 TRAINING_FACTS = ("starting_weights", "device", "precision", "torch", "timm")
-ROWS_PER_GROUP = 4096
 GROUP_BYTES = 2**26  # of image files, which wait in memory with their group
 
 
@@ -47,8 +43,8 @@ def extract_features(
         "device": compute.device.type,
         "training": {key: description["made_from"].get(key) for key in TRAINING_FACTS},
     }
-    about = {"fingerprint": value_fingerprint(made_from), "made_from": made_from}
-    schema = _schema(network).with_metadata({METADATA_KEY: FEATURES_FORMAT.encode(about)})
+    branches = len(network.branches)
+    columns = [EMBEDDING, *(branch_column(n + 1) for n in range(branches) if branches > 1)]
 
     def pixels(batches: list[pa.RecordBatch], progress: Progress) -> Iterator[NDArray[np.uint8]]:
         size = network.architecture.height, network.architecture.width
@@ -57,14 +53,14 @@ def extract_features(
             progress.advance(len(batch))
 
     with (
-        pq.ParquetWriter(file, schema, use_dictionary=False, compression="none") as writer,
+        features_writer(file, columns, network.dimensions, made_from) as writer,
         Progress("extract", sum(map(dataset.size, TEST_SPLITS))) as progress,
     ):
         for group in _groups(dataset, settings.batch_size):
             descriptors = describe(network, compute, pixels(group, progress))
             labels = pa.Table.from_batches(group).select(LABEL_SCHEMA.names).columns
-            vectors = [as_lists(own) for own in descriptors[: len(schema) - len(labels)]]
-            writer.write_table(pa.table(labels + vectors, schema=schema))
+            vectors = [as_lists(own) for own in descriptors[: len(columns)]]
+            writer.write_table(pa.table(labels + vectors, schema=writer.schema))
 
 
 def _groups(dataset: Dataset, batch_size: int) -> Iterator[list[pa.RecordBatch]]:
@@ -76,10 +72,3 @@ def _groups(dataset: Dataset, batch_size: int) -> Iterator[list[pa.RecordBatch]]
             group = []
     if group:
         yield group
-
-
-def _schema(network: Network) -> pa.Schema:
-    branches = len(network.branches)
-    columns = [EMBEDDING, *(branch_column(n + 1) for n in range(branches) if branches > 1)]
-    vector = pa.list_(pa.float32(), network.dimensions)
-    return pa.schema([*LABEL_SCHEMA, *((column, vector) for column in columns)])

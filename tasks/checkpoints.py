@@ -12,11 +12,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from reid_core.config.runtime import RuntimeSettings
-from reid_core.config.yaml_file import read_yaml
 from reid_core.errors import BadInput
 from reid_core.storage.atomic import atomically
 from reid_core.storage.locks import exclusively
-from tasks.dvc_files import cache_folder, folder_hash
+from tasks.dvc_files import cache_folder, folder_hash, locked_stages
 from tasks.stage import paths
 
 MODEL_HASH_FILE = "model-hash"
@@ -24,7 +23,7 @@ MODEL_HASH_FILE = "model-hash"
 
 class Checkpoints:
     def __init__(self, runtime: RuntimeSettings, workspace: Path = Path()) -> None:
-        self._lock_file = workspace / paths.LOCK
+        self._workspace = workspace
         if runtime.checkpoint_dir:
             self.root = workspace / Path(runtime.checkpoint_dir).expanduser()
         else:
@@ -53,8 +52,7 @@ class Checkpoints:
 
     def remove_recorded(self) -> None:
         """Remove the finished runs whose model dvc.lock holds, unless they are claimed."""
-        stages = read_yaml(self._lock_file).get("stages", {}) if self._lock_file.exists() else {}
-        outputs = stages.get("train", {}).get("outs", [])
+        outputs = locked_stages(self._workspace).get("train", {}).get("outs", [])
         recorded = [out["md5"] for out in outputs if Path(out["path"]) == paths.MODEL]
         for mark in self.root.glob(f"*/{MODEL_HASH_FILE}"):
             lock = FileLock(mark.parent.with_suffix(".lock"), blocking=False)

@@ -5,6 +5,10 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
+
+from reid_core.config.yaml_file import read_yaml
+from tasks.stage import paths
 
 
 def cache_folder(workspace: Path) -> Path:
@@ -12,6 +16,17 @@ def cache_folder(workspace: Path) -> Path:
     config.read([folder / "config", folder / "config.local"], encoding="utf-8")
     chosen = config.get("cache", "dir", fallback="cache").strip("\"'")
     return (folder / Path(chosen).expanduser()).resolve()
+
+
+def locked_stages(workspace: Path) -> dict[str, Any]:
+    lock = workspace / paths.LOCK
+    return dict(read_yaml(lock).get("stages", {})) if lock.exists() else {}
+
+
+def prepared_source(stages: Mapping[str, Any]) -> str:
+    """The data.source that dvc.lock's `stages` record, if any."""
+    params = stages.get("prepare", {}).get("params", {}).get(str(paths.PARAMS), {})
+    return str(params.get("data", {}).get("source", ""))
 
 
 def file_hash(content: bytes) -> str:

@@ -115,7 +115,12 @@ def train(stage: Stage) -> None:
             run_in_team(partial(job.run_as_member, checkpoint), processes, compute.device.type)
             load_checkpoint(trainer, checkpoint)
         model = stage.output(paths.MODEL)
-        details = {"step": trainer.finish(), "device": compute.device.type, "processes": processes}
+        details = {
+            "step": trainer.finish(),
+            "device": compute.device.type,
+            "processes": processes,
+            "layout": job.dataset.description["layout"],
+        }
         save_model(model, trainer.network, made_from | details | {"params": stage.inputs.params})
         write_history(stage.output(paths.TRAIN_CURVE), trainer)
         checkpoints.mark_finished(folder, model)

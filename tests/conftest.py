@@ -8,6 +8,7 @@ pytest_plugins = [
     "tests.support.workspace_fixtures",
     "tests.support.s3_fixtures",
     "tests.support.data_fixtures",
+    "tests.support.model_fixtures",
 ]
 
 # Whatever servers and accounts the developer uses, the tests use their own.

@@ -11,14 +11,12 @@ import numpy as np
 from flows.history.revisions import Revision
 from flows.history.wording import Tables
 from reid_core.data.dataset import Dataset
-from reid_core.errors import BadInput
 from reid_core.evaluation.scores import Scores
 from reid_core.report import charts
-from reid_core.report.page import render
+from reid_core.report.page import render, save_page
 from reid_core.report.pictures import Album
 from reid_core.report.ranked_lists import RankedLists, ranked_lists
 from reid_core.retrieval.rankings_file import Rankings
-from reid_core.storage.atomic import atomically
 from tasks.dvc_files import cache_folder
 from tasks.stage import paths
 
@@ -60,11 +58,7 @@ def write_page(
         ranked_lists=lists,
         why_no_lists=why_none,
     )
-    try:
-        with atomically(file) as partial:
-            partial.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise BadInput(f"Cannot write {file} ({error.strerror}). Name another file.") from error
+    save_page(file, page)
 
 
 def _lists_that_changed_most(runs: Mapping[str, Shown]) -> tuple[list[RankedLists], str]:

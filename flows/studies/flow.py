@@ -27,7 +27,7 @@ from reid_core.config.overrides import format_overrides
 from reid_core.config.params import Params, write_params
 from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.yaml_file import read_yaml
-from reid_core.errors import BadInput
+from reid_core.errors import EXIT_INTERRUPTED, BadInput
 from reid_core.progress import say
 from reid_core.report.charts import curve
 from tasks.stage import paths
@@ -105,4 +105,4 @@ if __name__ == "__main__":
     try:
         run_study(pickle.loads(Path(sys.argv[1]).read_bytes()))
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(EXIT_INTERRUPTED)

@@ -33,7 +33,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, object]:
     return overrides
 
 
-def anchor_paths(overrides: Mapping[str, object], workspace: Path) -> dict[str, object]:
+def anchor_paths(overrides: Mapping[str, object], workspace: Path | None) -> dict[str, object]:
     """Paths become relative inside the workspace, so that they hold in a clone; else absolute.
 
     A manifest given as the source becomes its folder and its name.
@@ -42,8 +42,8 @@ def anchor_paths(overrides: Mapping[str, object], workspace: Path) -> dict[str, 
     for key in PATH_KEYS:
         if isinstance(path := overrides.get(key), str) and path and "://" not in path:
             absolute = Path(os.path.abspath(os.path.expanduser(path)))
-            inside = absolute.is_relative_to(workspace)
-            anchored[key] = (absolute.relative_to(workspace) if inside else absolute).as_posix()
+            inside = workspace and absolute.is_relative_to(workspace)
+            anchored[key] = os.path.relpath(absolute, workspace) if inside else str(absolute)
     source = anchored.get("data.source")
     if isinstance(source, str) and source.lower().endswith(MANIFEST_SUFFIXES):
         folder, slash, anchored["data.manifest"] = source.rpartition("/")

@@ -1,14 +1,21 @@
 """What the writer and the reader of features agree on."""
 
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from reid_core.data.dataset import LABEL_SCHEMA
+from reid_core.storage.fingerprints import value_fingerprint
 from reid_core.storage.formats import Format
 
 FEATURES_FORMAT = Format("features", 1)
 METADATA_KEY = b"reid"
 EMBEDDING = "embedding"
+ROWS_PER_GROUP = 4096
 
 
 def branch_column(number: int) -> str:
@@ -17,3 +24,13 @@ def branch_column(number: int) -> str:
 
 def as_lists(vectors: NDArray[np.float32]) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+
+
+def features_writer(
+    file: Path, columns: list[str], width: int, made_from: dict[str, Any]
+) -> pq.ParquetWriter:
+    """For tables of the labels, then these columns of vectors."""
+    about = {"fingerprint": value_fingerprint(made_from), "made_from": made_from}
+    fields = [*LABEL_SCHEMA, *((column, pa.list_(pa.float32(), width)) for column in columns)]
+    schema = pa.schema(fields, {METADATA_KEY: FEATURES_FORMAT.encode(about)})
+    return pq.ParquetWriter(file, schema, use_dictionary=False, compression="none")

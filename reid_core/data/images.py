@@ -12,6 +12,9 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from reid_core.machine import core_count
 
+# How `decode_resized` and a network's first step treat an image. The numbers are ImageNet's.
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+PREPROCESSING = {"colour": "RGB", "resize": "bicubic", "mean": list(MEAN), "std": list(STD)}
 MAX_PIXELS = 50_000_000
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF")
 # With some that cannot be decoded, so that such files are named instead of passed over.
@@ -29,13 +32,15 @@ class UnreadableImage(Exception):
     """Bytes that are no whole picture."""
 
 
-def decode(content: bytes) -> Image.Image:
+def decode(content: bytes | Image.Image) -> Image.Image:
     """The picture that a viewer shows, in RGB: upright, and on white where it is transparent."""
     try:
-        image: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)
+        image = content
+        if isinstance(image, bytes):
+            image = Image.open(io.BytesIO(image), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        ImageOps.exif_transpose(image, in_place=True)
+        image = ImageOps.exif_transpose(image)
         if image.mode == "F":
             raise UnreadableImage(
                 "its pixels are floats, of no known range; save it in 8 or 16 bits"
@@ -56,12 +61,12 @@ def decode(content: bytes) -> Image.Image:
 
 
 def decode_resized(
-    contents: Sequence[bytes], height: int, width: int, workers: int | None
+    contents: Sequence[bytes | Image.Image], height: int, width: int, workers: int | None
 ) -> NDArray[np.uint8]:
     """A batch as the network takes it: N x height x width x 3, by bicubic resize."""
 
     pixels = np.empty((len(contents), height, width, 3), np.uint8)
-    threads = worker_count(workers)
+    threads = max(1, min(worker_count(workers), len(contents)))
 
     def fill(first: int) -> None:
         for row in range(first, len(contents), threads):
@@ -71,6 +76,15 @@ def decode_resized(
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(fill, range(threads)))
     return pixels
+
+
+def crop(
+    frame: Image.Image, left: float, top: float, right: float, bottom: float
+) -> Image.Image | None:
+    """The part of the box that lies in the frame, if any does."""
+    left, right = max(round(left), 0), min(round(right), frame.width)
+    top, bottom = max(round(top), 0), min(round(bottom), frame.height)
+    return frame.crop((left, top, right, bottom)) if left < right and top < bottom else None
 
 
 def worker_count(workers: int | None) -> int:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from reid_core.errors import BadInput
 
+UNKNOWN = -1
 ABBREVIATIONS = {"camera": "cam", "tracklet": "track"}
 
 
@@ -39,3 +42,9 @@ def as_text(table: pa.Table, name: str, origin: object) -> pa.Array:
             f"`{name}` in {origin} cannot be read as labels ({error}). "
             "Store it as text or whole numbers."
         ) from error
+
+
+def label_codes(column: pa.ChunkedArray) -> NDArray[np.intp]:
+    """Equal values get equal numbers, counting from 0; nulls get UNKNOWN."""
+    codes = column.combine_chunks().dictionary_encode().indices.fill_null(UNKNOWN)
+    return np.asarray(codes, np.intp)

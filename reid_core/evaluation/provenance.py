@@ -10,7 +10,7 @@ JUDGED_BY = ("identity", "camera", "tracklet", "frame", "content_hash")
 
 
 def provenance(features: Features) -> dict[str, str]:
-    extraction = features.made_from
+    extraction = features.made_from()
     training = extraction["training"]
     tables = [table for table in (features.query, features.gallery) if table is not None]
     test_set = value_fingerprint([table.select(JUDGED_BY).to_pydict() for table in tables])

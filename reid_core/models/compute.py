@@ -32,8 +32,9 @@ class Compute:
             return torch.autocast(self.device.type, enabled=False)
         return torch.autocast(self.device.type, dtype=getattr(torch, self.precision))
 
-    def place(self, module: torch.nn.Module) -> None:
-        torch.backends.cudnn.benchmark = True  # the input size never changes
+    def place(self, module: torch.nn.Module, batches_are_alike: bool = True) -> None:
+        if batches_are_alike:  # cuDNN then tunes itself once, not for each new size
+            torch.backends.cudnn.benchmark = True
         module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

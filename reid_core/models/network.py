@@ -8,19 +8,12 @@ from collections.abc import Iterator, Mapping
 from typing import cast
 
 import torch
-from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from reid_core.config.model import Architecture
+from reid_core.data.images import MEAN, STD
 from reid_core.models.backbone import Backbone
-
-PREPROCESSING = {
-    "colour": "RGB",
-    "resize": "bicubic",
-    "mean": list(IMAGENET_DEFAULT_MEAN),
-    "std": list(IMAGENET_DEFAULT_STD),
-}
 
 
 class GeM(nn.Module):
@@ -53,8 +46,8 @@ class Network(nn.Module):
         self.pool = GeM(architecture.gem_p, architecture.gem_learnable)
         self.neck = nn.BatchNorm1d(self.dimensions)
         self.neck.bias.requires_grad_(False)
-        self.register_buffer("mean", 255 * torch.tensor(IMAGENET_DEFAULT_MEAN), persistent=False)
-        self.register_buffer("std", 255 * torch.tensor(IMAGENET_DEFAULT_STD), persistent=False)
+        self.register_buffer("mean", 255 * torch.tensor(MEAN), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(STD), persistent=False)
 
     def backbones(self) -> Iterator[Backbone]:
         return cast(Iterator[Backbone], iter(self.branches))
@@ -76,7 +69,10 @@ class Network(nn.Module):
 
     def describe(self, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The fused descriptor, normalised after summing, and each branch's own, normalised."""
-        descriptors = [self.neck(pooled) for pooled in self(self.normalize(pixels))]
+        return self.describe_normalized(self.normalize(pixels))
+
+    def describe_normalized(self, images: Tensor) -> tuple[Tensor, list[Tensor]]:
+        descriptors = [self.neck(pooled) for pooled in self(images)]
         fused = torch.stack(descriptors).sum(dim=0)
         return F.normalize(fused), [F.normalize(descriptor) for descriptor in descriptors]
 

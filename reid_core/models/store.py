@@ -6,7 +6,8 @@ from typing import Any
 import safetensors.torch
 
 from reid_core.config.model import Architecture
-from reid_core.models.network import PREPROCESSING, Network
+from reid_core.data.images import PREPROCESSING
+from reid_core.models.network import Network
 from reid_core.storage.fingerprints import file_fingerprint, value_fingerprint
 from reid_core.storage.formats import Format, damaged
 

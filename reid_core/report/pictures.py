@@ -26,6 +26,10 @@ def as_jpeg(image: Image.Image) -> bytes:
     return jpeg.getvalue()
 
 
+def thumbnail(content: bytes) -> bytes:
+    return as_jpeg(decode(content).resize(THUMBNAIL_SIZE))
+
+
 @dataclass(frozen=True)
 class Album:
     """Every picture on a page comes through here, so that one without images has none."""
@@ -37,9 +41,7 @@ class Album:
         wanted = sorted(set(rows))
         labels = self.dataset.labels(split).select(["path", "identity", "camera"])
         contents = self.dataset.images(split, wanted) if self.with_images else {}
-        thumbnails = {
-            row: as_jpeg(decode(own).resize(THUMBNAIL_SIZE)) for row, own in contents.items()
-        }
+        thumbnails = {row: thumbnail(own) for row, own in contents.items()}
         return {
             row: Picture(**labels.slice(row, 1).to_pylist()[0], jpeg=thumbnails.get(row))
             for row in wanted

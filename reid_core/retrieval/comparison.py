@@ -20,7 +20,7 @@ class Comparison:
     def points(self, column: str = EMBEDDING, extra_bytes_each: int = 0) -> Points:
         """Refuses before reading if they, and the caller's extra for each, will not fit."""
         features = self.features
-        count, width = features.count, features.width(column)
+        count, width = len(features.rows), features.width(column)
         require_memory(
             count * (4 * width + extra_bytes_each) + BYTES_FOR_EACH_MATCH * self.protocol.own_pairs,
             f"Ranking {count:,} embeddings of {width:,} values",
@@ -28,8 +28,9 @@ class Comparison:
         )
         points = Points(count, width, len(features.query))
         features.read_vectors(
-            column,
+            features.rows,
             lambda rows, vectors: points.fill(rows, vectors, self._normalize),
+            column,
             nonzero=self._normalize,
         )
         return points

@@ -8,10 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from reid_core.config.frame_gap import DEFAULT_FRAME_GAP
+from reid_core.data.label_columns import UNKNOWN, label_codes
 
 Rows = NDArray[np.intp]
 
-UNKNOWN = -1
 QUERIES_AT_ONCE = 1024
 
 
@@ -44,7 +44,7 @@ class Protocol:
         self._queries, self._gap = len(query), min_frame_gap
         self._first_gallery_row = 0 if gallery is None else len(query)
         self._person, self._camera, self._tracklet, self._hash, self._path = (
-            _codes(both[name])
+            label_codes(both[name])
             for name in ("identity", "camera", "tracklet", "content_hash", "path")
         )
         self._frame = both["frame"].fill_null(UNKNOWN).to_numpy()
@@ -128,9 +128,3 @@ class Protocol:
         else:
             cause = "nobody has a second image in another tracklet. Add some, or give frames"
         return f"No query can be scored: {cause}."
-
-
-def _codes(column: pa.ChunkedArray) -> Rows:
-    """Equal values get equal numbers, counting from 0."""
-    codes = column.combine_chunks().dictionary_encode().indices.fill_null(UNKNOWN)
-    return np.asarray(codes, np.intp)

@@ -10,6 +10,7 @@ PIN = Path("reid-pin.yaml")
 DATASET = Path("artifacts/dataset")
 MODEL = Path("artifacts/model")
 FEATURES = Path("artifacts/features")
+CALIBRATION = Path("artifacts/calibration")
 RANKINGS = Path("artifacts/rankings")
 REPORT = Path("artifacts/report")
 

@@ -9,12 +9,10 @@ from typing import NoReturn, TypeVar
 
 from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.section import Section
-from reid_core.errors import exit_on_known_errors
+from reid_core.errors import EXIT_INTERRUPTED, exit_on_known_errors
 from reid_core.storage.atomic import atomically
 from reid_core.storage.locks import exclusively
 from tasks.stage.inputs import Inputs
-
-EXIT_INTERRUPTED = 130
 
 Settings = TypeVar("Settings", bound=Section)
 

@@ -1,5 +1,6 @@
 """The installed package, outside the checkout."""
 
+import json
 import os
 import shutil
 
@@ -73,6 +74,18 @@ def test_init_leaves_a_folders_own_files_alone(reid, tmp_path):
     assert (tmp_path / ".gitignore").read_text().startswith("mine\n")
     assert Workspace(tmp_path).run("git", "status", "--porcelain").output == "?? photo.jpg\n"
     assert list(read_yaml(tmp_path / "dvc.yaml")["stages"]) == STAGES
+
+
+def test_an_upgrade_does_not_overwrite_a_users_stage_of_the_same_name(reid, tmp_path):
+    reid("init", tmp_path)
+    pin, pipeline = (read_yaml(tmp_path / name) for name in ("reid-pin.yaml", "dvc.yaml"))
+    del pin["code"]["calibrate"]
+    pipeline["stages"]["calibrate"] = {"cmd": "python cameras.py"}
+    for name, values in (("reid-pin.yaml", pin), ("dvc.yaml", pipeline)):
+        (tmp_path / name).write_text(json.dumps(values))
+    status, _, message = reid("init", tmp_path)
+    assert (status, "Rename yours" in message) == (65, True)
+    assert read_yaml(tmp_path / "dvc.yaml") == pipeline
 
 
 @pytest.mark.parametrize("name", ["dvc.yaml", "params.yaml"])

@@ -22,7 +22,7 @@ def clone(tmp_path_factory):
     workspace.commit("unchanged")
 
     workspace.run("reid", "use", "demo", "--set", "train.epochs=0")
-    assert workspace.repro("evaluate").ran == STAGES[1:-1]
+    assert workspace.repro("evaluate").ran == ["train", "extract", "rerank", "evaluate"]
     workspace.commit("untrained")
 
     write_market(workspace / "data/market")

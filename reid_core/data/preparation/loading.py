@@ -1,9 +1,9 @@
 """Reading each sample once: does it decode, and what is its hash."""
 
-import hashlib
 import os
 import threading
 from collections import Counter
+from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,6 +16,7 @@ from reid_core.data.images import UnreadableImage
 from reid_core.data.preparation.verifying import Verify, verifier
 from reid_core.data.sources.samples import LeftOut, Sample
 from reid_core.progress import Progress
+from reid_core.storage.fingerprints import content_hash
 
 IMAGES_PER_TASK = 64
 BYTES_HELD_PER_THREAD = 8 * 2**20
@@ -51,15 +52,17 @@ class Loaded:
     dropped: Counter[str] = field(default_factory=Counter)
 
 
-def load_samples(samples: list[Sample], spool: Spool, processes: int, threads: int) -> Loaded:
-    """The table is in the order of the paths, however the source lists them."""
+def load_samples(
+    samples: list[Sample], spool: Spool, processes: int, threads: int, known: Container[str] = ()
+) -> Loaded:
+    """The table is in the order of the paths. Images whose hashes are `known` are not decoded."""
     samples = sorted(samples, key=lambda sample: (sample.path, sample.split or ""))
     tasks = [samples[at : at + IMAGES_PER_TASK] for at in range(0, len(samples), IMAGES_PER_TASK)]
     whole, tables = Loaded(), [LOADED_SCHEMA.empty_table()]
     with verifier(len(samples), processes) as verify, Progress("read", len(samples)) as progress:
         pool = ThreadPoolExecutor(threads)
         try:
-            parts = pool.map(partial(_load, spool, verify), tasks)
+            parts = pool.map(partial(_load, spool, verify, known), tasks)
             for task, part in zip(tasks, parts, strict=True):
                 tables.append(part.table)
                 whole.unreadable |= part.unreadable
@@ -72,7 +75,7 @@ def load_samples(samples: list[Sample], spool: Spool, processes: int, threads: i
     return whole
 
 
-def _load(spool: Spool, verify: Verify, samples: list[Sample]) -> Loaded:
+def _load(spool: Spool, verify: Verify, known: Container[str], samples: list[Sample]) -> Loaded:
     loaded, rows = Loaded(), []
     held: list[tuple[Sample, bytes]] = []
     for number, sample in enumerate(samples, 1):
@@ -84,12 +87,15 @@ def _load(spool: Spool, verify: Verify, samples: list[Sample]) -> Loaded:
             loaded.unreadable[sample.path] = getattr(error, "strerror", None) or str(error)
         if number < len(samples) and sum(len(own) for _, own in held) < BYTES_HELD_PER_THREAD:
             continue
-        for (done, content), fault in zip(held, verify([own for _, own in held]), strict=True):
-            if fault:
+        hashes = [content_hash(own) for _, own in held]
+        new = {key: own for key, (_, own) in zip(hashes, held, strict=True) if key not in known}
+        faults = dict(zip(new, verify(list(new.values())) if new else [], strict=True))
+        for (done, content), key in zip(held, hashes, strict=True):
+            if fault := faults.get(key):
                 loaded.unreadable[done.path] = fault
             else:
                 row = {column: getattr(done, column) for column in SAMPLE_COLUMNS}
-                row["content_hash"] = hashlib.sha256(content).hexdigest()
+                row["content_hash"] = key
                 rows.append(row | {"offset": spool.add(content), "size": len(content)})
         held.clear()
     loaded.table = pa.Table.from_pylist(rows, LOADED_SCHEMA)

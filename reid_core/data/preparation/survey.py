@@ -17,7 +17,6 @@ from reid_core.data.preparation.loading import LOADED_SCHEMA, Spool, load_sample
 from reid_core.data.preparation.splitting import assign_splits, sample_identities
 from reid_core.data.sources.location import DOWNLOAD_THREADS, is_s3
 from reid_core.data.sources.recognise import open_listing
-from reid_core.data.sources.samples import Listing
 from reid_core.errors import BadInput
 from reid_core.retrieval.protocol import Protocol
 
@@ -62,7 +61,7 @@ def survey_source(
     threads = DOWNLOAD_THREADS if is_s3(settings.source) else 2 * processes
     try:
         with open_listing(settings, scratch) as (layout, listing, remarks):
-            _refuse_names_that_are_not_text(listing)
+            listing.refuse_names_that_are_not_text()
             whole = benchmark_name(layout, listing.samples)
             sample_identities(listing, settings)
             loaded = load_samples(listing.samples, spool, processes, threads)
@@ -98,14 +97,6 @@ def survey_source(
         _check_test_set(survey, min_frame_gap, was_unsplit)
         _check_validation_set(survey, settings)
     return survey
-
-
-def _refuse_names_that_are_not_text(listing: Listing) -> None:
-    for sample in listing.samples:
-        try:
-            sample.path.encode()
-        except UnicodeEncodeError:
-            raise BadInput(f"The name {sample.path!a} is not UTF-8 text. Rename it.") from None
 
 
 def _check_leaks(survey: Survey, benchmark: str | None) -> None:

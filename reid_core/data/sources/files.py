@@ -112,11 +112,11 @@ def _folder_files(source: Path) -> Files:
         inside = "".join(f"{part}/" for part in Path(parent).relative_to(source).parts)
         for name in names:
             if not _is_clutter(name):
-                files[inside + name] = partial(_read_file, os.path.join(parent, name))
+                files[inside + name] = partial(read_file, os.path.join(parent, name))
     return files
 
 
-def _read_file(path: str) -> bytes:
+def read_file(path: str) -> bytes:
     check_size(os.path.getsize(path))
     with open(path, "rb") as stream:
         return stream.read()

@@ -8,7 +8,9 @@ from reid_core.data.sources.samples import SPLIT_NAMES, Sample, composed
 LABELS = ("identity", "camera", "tracklet", "frame", "split")
 
 
-def labelled_sample(path: str, read: Callable[[], bytes], labels: Mapping[str, str]) -> Sample:
+def labelled_sample(
+    path: str, read: Callable[[], bytes], labels: Mapping[str, str], needs_identity: bool
+) -> Sample:
     """Raises ValueError with the cause and the fix. Labels other than `frame` stay text."""
     identity, camera, tracklet, frame, split = (
         composed(labels.get(name, "").strip()) or None for name in LABELS
@@ -17,7 +19,7 @@ def labelled_sample(path: str, read: Callable[[], bytes], labels: Mapping[str, s
         if split.lower() not in SPLIT_NAMES:
             raise ValueError(f"its split is {split!r}. Use train, val, query, gallery or test.")
         split = SPLIT_NAMES[split.lower()]
-    if identity is None and split != "gallery":
+    if identity is None and needs_identity and split != "gallery":
         raise ValueError(f"{path} has no identity, which only a distractor in `gallery` may lack.")
     whole = re.fullmatch(r"([0-9]{1,18})(\.0{1,2})?", frame or "")
     if frame is not None and not whole:

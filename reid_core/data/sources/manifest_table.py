@@ -8,13 +8,13 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from reid_core.data.features_format import METADATA_KEY
 from reid_core.data.label_columns import as_text, check_lookalikes
 from reid_core.data.sources.files import Files, read_text
 from reid_core.data.sources.labelled import LABELS
 from reid_core.errors import BadInput
 
 COLUMNS = ("path", *LABELS)
-NEEDED = {"path", "identity"}
 SEPARATORS = ",;\t|"
 ROWS_SEARCHED_FOR_THE_HEADER = 30
 
@@ -23,16 +23,18 @@ Rows = Iterator[tuple[str, dict[str, str]]]
 
 
 class NoHeader(BadInput):
-    def __init__(self, name: str) -> None:
-        super().__init__(f"{name} is no manifest: it needs columns called path and identity.")
+    def __init__(self, name: str, needed: Sequence[str]) -> None:
+        columns = f"columns called {' and '.join(needed)}" if needed[1:] else "a column called path"
+        super().__init__(f"{name} is no manifest: it needs {columns}.")
 
 
-def read_rows(files: Files, name: str) -> Rows:
+def read_rows(files: Files, name: str, needs_identity: bool = True) -> Rows:
+    needed = ["path", "identity"] if needs_identity else ["path"]
     try:
         if name.lower().endswith(".parquet"):
-            yield from _parquet_rows(files[name](), name)
+            yield from _parquet_rows(files[name](), name, needed)
         else:
-            yield from _csv_rows(read_text(files, name), name)
+            yield from _csv_rows(read_text(files, name), name, needed)
     except (OSError, csv.Error, pa.ArrowException) as error:
         raise BadInput(f"{name} cannot be read ({error}). Save it again.") from error
 
@@ -49,14 +51,14 @@ def _positions(header: Sequence[str], name: str) -> dict[str, int]:
     return {column: columns.index(column) for column in COLUMNS if column in columns}
 
 
-def _csv_rows(text: str, name: str) -> Rows:
+def _csv_rows(text: str, name: str, needed: list[str]) -> Rows:
     for separator in SEPARATORS:
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         top = islice(rows, ROWS_SEARCHED_FOR_THE_HEADER)
-        if header := next((row for row in top if set(_plain(row)) >= NEEDED), None):
+        if header := next((row for row in top if set(_plain(row)) >= set(needed)), None):
             break
     else:
-        raise NoHeader(name)
+        raise NoHeader(name, needed)
     positions = _positions(header, name)
     for row in rows:
         if row != header and "".join(row).strip():
@@ -68,11 +70,12 @@ def _csv_rows(text: str, name: str) -> Rows:
             yield f"line {rows.line_num}", cells | {"surplus": "".join(row[len(header) :]).strip()}
 
 
-def _parquet_rows(content: bytes, name: str) -> Rows:
+def _parquet_rows(content: bytes, name: str, needed: list[str]) -> Rows:
     file = pq.ParquetFile(io.BytesIO(content))
     header = file.schema_arrow.names
-    if not set(_plain(header)) >= NEEDED:
-        raise NoHeader(name)
+    # A gallery that `reid embed` left here lists the images of its day, not of today.
+    if METADATA_KEY in (file.schema_arrow.metadata or {}) or not set(_plain(header)) >= set(needed):
+        raise NoHeader(name, needed)
     stored = {column: header[at] for column, at in _positions(header, name).items()}
     table = file.read(list(stored.values()))
     columns = [as_text(table, own, name).fill_null("").to_pylist() for own in stored.values()]

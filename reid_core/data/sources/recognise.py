@@ -29,7 +29,7 @@ def open_listing(
 ) -> Iterator[tuple[str, Listing, list[str]]]:
     """The layout's name, its samples, and remarks on what else was seen."""
     if Path(settings.source).is_file():
-        if settings.source.lower().endswith((".yaml", ".yml")):
+        if is_generator(settings.source):
             yield "synthetic", list_synthetic(Path(settings.source)), []
             return
         if settings.source.lower().endswith(MANIFEST_SUFFIXES):
@@ -39,7 +39,9 @@ def open_listing(
             )
     with open_source(settings.source, scratch) as files:
         source = Source(files, settings)
-        name, found = _choose(source)
+        if (chosen := choose_layout(source)) is None:
+            raise nothing_fits(source)
+        name, found = chosen
         listing = found.read()
         listing.dropped[f"images outside the {name} layout"] = len(
             set(source.images) - listing.used
@@ -47,27 +49,30 @@ def open_listing(
         yield name, listing, source.near_misses if name == LAST_RESORT else []
 
 
-def _choose(source: Source) -> tuple[str, Found]:
+def is_generator(source: str) -> bool:
+    return source.lower().endswith((".yaml", ".yml")) and not Path(source).is_dir()
+
+
+def choose_layout(source: Source) -> tuple[str, Found] | None:
     asked = source.settings.asked_layouts
     for unknown in asked - set(LAYOUTS):
         raise BadInput(f"No layout is called {unknown}. Did you mean {nearest(unknown, LAYOUTS)}?")
     fits = [(name, found) for name in asked or LAYOUTS for found in LAYOUTS[name].find(source)]
     fits = [fit for fit in fits if fit[0] != LAST_RESORT] or fits
-    if len(fits) == 1:
-        return fits[0]
-    if fits:
+    if len(fits) > 1:
         raise BadInput(
             f"{source.settings.source} can be read in {len(fits)} ways. Choose one with "
             "data.layout or data.manifest, or name the one dataset's own folder as the source:"
             + bullets([f"{name}: {found.where or 'the top folder'}" for name, found in fits])
         )
-    raise BadInput(_nothing_fits(source, " or ".join(asked) or "any known"))
+    return fits[0] if fits else None
 
 
-def _nothing_fits(source: Source, layouts_tried: str) -> str:
+def nothing_fits(source: Source) -> BadInput:
+    layouts_tried = " or ".join(source.settings.asked_layouts) or "any known"
     folders = Counter(name.rpartition("/")[0] for name in source.images)
     example = f", such as {source.images[0]}" if source.images else ""
-    return (
+    return BadInput(
         f"{source.settings.source} does not fit {layouts_tried} layout. It has "
         f"{len(source.files):,} files, of which {len(source.images):,} are images in "
         f"{len(folders):,} folders{example}.{bullets(source.near_misses, most=5)}\n"

@@ -9,6 +9,7 @@ from functools import cached_property
 from reid_core.config.data import DataSettings
 from reid_core.data.images import IMAGE_SUFFIXES
 from reid_core.data.sources.files import Files
+from reid_core.errors import BadInput
 
 # `test` is divided into queries and gallery by prepare.
 SPLIT_NAMES = {
@@ -46,6 +47,13 @@ class Listing:
     problems: list[str] = field(default_factory=list)
     used: set[str] = field(default_factory=set)  # the image files that are accounted for above
 
+    def refuse_names_that_are_not_text(self) -> None:
+        for sample in self.samples:
+            try:
+                sample.path.encode()
+            except UnicodeEncodeError:
+                raise BadInput(f"The name {sample.path!a} is not UTF-8 text. Rename it.") from None
+
 
 @dataclass(frozen=True)
 class Found:
@@ -59,6 +67,7 @@ class Found:
 class Source:
     files: Files
     settings: DataSettings
+    needs_identities: bool = True  # training does; a gallery to search does not
     near_misses: list[str] = field(default_factory=list)  # why a layout almost fitted
 
     @cached_property

@@ -45,10 +45,12 @@ def _may_be_one(source: Source, name: str) -> bool:
 def _read(source: Source, name: str) -> Listing:
     listing = Listing()
     seen: dict[tuple[str, str | None], Sample] = {}
-    for place, cells in read_rows(source.files, name):
+    for place, cells in read_rows(source.files, name, source.needs_identities):
         try:
             path = _path(source, posixpath.dirname(name), cells)
-            sample = labelled_sample(path, source.reader(path, listing), cells)
+            sample = labelled_sample(
+                path, source.reader(path, listing), cells, source.needs_identities
+            )
         except ValueError as error:
             listing.problems.append(f"{name}, {place}: {error}")
             continue

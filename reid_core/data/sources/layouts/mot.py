@@ -16,7 +16,7 @@ from functools import lru_cache, partial
 from PIL import Image
 
 from reid_core.config.data import DataSettings
-from reid_core.data.images import decode
+from reid_core.data.images import crop, decode
 from reid_core.data.sources.files import read_text
 from reid_core.data.sources.samples import Found, LeftOut, Listing, Sample, Source
 
@@ -116,9 +116,9 @@ def _add_boxes(
             continue
         read = source.reader(files.get(frame - shift, f"{name}/{frame}"), listing)
         person = f"{name}/{track}"
-        crop = partial(_crop, picture, read, box[2:6])
+        cut = partial(_crop, picture, read, box[2:6])
         path = f"{name}/frame{frame:06d}-track{track}"
-        listing.samples.append(Sample(path, crop, person, None, None, person, frame, name))
+        listing.samples.append(Sample(path, cut, person, None, None, person, frame, name))
 
 
 def _read_boxes(source: Source, file: str, problems: list[str]) -> list[list[float]]:
@@ -162,11 +162,9 @@ def _crop(
     read: Callable[[], bytes],
     box: list[float],
 ) -> bytes:
-    frame, (x, y, width, height) = picture(read), box
-    left, right = max(round(x), 0), min(round(x + width), frame.width)
-    top, bottom = max(round(y), 0), min(round(y + height), frame.height)
-    if right <= left or bottom <= top:
+    x, y, width, height = box
+    if (person := crop(picture(read), x, y, x + width, y + height)) is None:
         raise LeftOut("boxes outside their frame")
     jpeg = io.BytesIO()
-    frame.crop((left, top, right, bottom)).save(jpeg, "JPEG", quality=95, subsampling=0)
+    person.save(jpeg, "JPEG", quality=95, subsampling=0)
     return jpeg.getvalue()

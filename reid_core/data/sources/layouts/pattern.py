@@ -12,14 +12,14 @@ from reid_core.errors import BadInput
 def find(source: Source) -> list[Found]:
     if source.settings.pattern is None:
         return []
-    expression = _compile(source.settings.pattern)
+    expression = _compile(source.settings.pattern, source.needs_identities)
     if not any(expression.search(composed(name)) for name in source.images):
         source.near_misses.append(f"No name matches data.pattern, {source.settings.pattern}")
         return []
     return [Found(source.settings.pattern, partial(_read, source, expression))]
 
 
-def _compile(pattern: str) -> re.Pattern[str]:
+def _compile(pattern: str, needs_identity: bool) -> re.Pattern[str]:
     """It matches the end of a path. A field stops where the text after it first appears."""
     fields = re.findall(r"\{(.*?)\}", pattern)
     for unknown in set(fields) - set(LABELS):
@@ -27,7 +27,7 @@ def _compile(pattern: str) -> re.Pattern[str]:
             f"data.pattern has {{{unknown}}}. Did you mean {{{nearest(unknown, LABELS)}}}? "
             "Write * for what is no label."
         )
-    if "identity" not in fields or len(set(fields)) < len(fields):
+    if (needs_identity and "identity" not in fields) or len(set(fields)) < len(fields):
         raise BadInput("data.pattern needs {identity}, and may have each field only once.")
     if re.search(r"\}[{*]|\*\{", pattern):
         raise BadInput("In data.pattern, put the text that separates them around each {field}.")
@@ -47,7 +47,9 @@ def _read(source: Source, expression: re.Pattern[str]) -> Listing:
         if labels := expression.search(composed(name)):
             try:
                 read = source.reader(name, listing)
-                listing.samples.append(labelled_sample(name, read, labels.groupdict()))
+                listing.samples.append(
+                    labelled_sample(name, read, labels.groupdict(), source.needs_identities)
+                )
             except ValueError as error:
                 listing.problems.append(f"{name}: {error}")
     return listing

@@ -1,0 +1,88 @@
+"""Which model `embed`, `search` and `export` use."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from reid_cli.workspace import find_workspace, workspace_params
+from reid_core.errors import BadInput
+from tasks.stage import paths
+
+if TYPE_CHECKING:
+    from reid_core.inference.model import Model
+
+ModelPath = Annotated[
+    Path | None,
+    Option("--model", help="A model folder or an ONNX file; by default the workspace's."),
+]
+Rev = Annotated[
+    str | None, Option(help="Take the model of this commit or experiment, through DVC.")
+]
+
+
+@contextmanager
+def model_place(named: Path | None, rev: str | None) -> Iterator[Path]:
+    if named and not rev:
+        yield named
+        return
+    from flows.history.revisions import Revision
+    from flows.repository import Repository
+
+    try:
+        workspace = find_workspace()
+    except BadInput as error:
+        raise BadInput("This is no workspace. Name a model with --model, and no --rev.") from error
+    revision = Revision.named(Repository(workspace), rev)
+    with ExitStack() as stack:
+        place = workspace / (named or paths.MODEL)
+        if revision.commit:
+            from flows.history.stored import model_at
+
+            place = stack.enter_context(model_at(revision, named or paths.MODEL))
+        elif not place.exists():
+            raise BadInput(
+                "This workspace has no model. Run `dvc repro` or `dvc pull`, or use --model."
+            )
+        if not named and _is_the_demos(place, revision.locked):
+            raise BadInput(
+                "This model was trained on the demo's drawn people, and knows no real ones. Train "
+                f"on real crops, or to try it all the same, add --model {paths.MODEL}."
+            )
+        yield place
+
+
+def load_model(named: Path | None, rev: str | None, **options: Any) -> "Model":
+    """On the workspace's device, and at its extract stage's precision."""
+    from reid_core.config.extract import ExtractSettings
+    from reid_core.config.runtime import RuntimeSettings
+    from reid_core.inference.model import Model
+
+    _, params = workspace_params()
+    extract = ExtractSettings.parse(params.get("extract", {}), "extract").model_dump()
+    device = RuntimeSettings.parse(params.get("runtime", {}), "runtime").device
+    with model_place(named, rev) as place:
+        return Model(place, device=device, **extract, **options)
+
+
+def parse_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (size := re.fullmatch(r"([1-9][0-9]{0,3})[x×]([1-9][0-9]{0,3})", text)):
+        raise BadInput(f"--size is {text}. Write HEIGHTxWIDTH, like 256x128.")
+    return int(size[1]), int(size[2])
+
+
+def _is_the_demos(model: Path, locked: dict[str, Any]) -> bool:
+    from reid_core.data.sources.recognise import is_generator
+    from tasks.dvc_files import prepared_source
+
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return bool(
+            json.loads((model / "model.json").read_bytes())["made_from"]["layout"] == "synthetic"
+        )
+    return is_generator(prepared_source(locked))  # not every model records its layout

@@ -1,0 +1,77 @@
+"""`reid search`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from reid_cli.model_choice import ModelPath, Rev, load_model
+from reid_cli.options import AsJson, Html
+from reid_cli.tables import print_table
+from reid_core.inference.results import DEFAULT_RATE
+
+if TYPE_CHECKING:
+    from reid_core.inference.results import Result
+
+
+def search(
+    images: Annotated[list[Path], Argument(help="Crops of the people to find.")],
+    gallery: Annotated[Path, Option(metavar="FILE", help="From `reid embed`.")],
+    top: Annotated[int, Option(help="How many to list.")] = 10,
+    same_person: Annotated[
+        bool, Option("--same-person", help="One query, from the mean of the images.")
+    ] = False,
+    camera: Annotated[list[str] | None, Option(help="Search only this camera; may repeat.")] = None,
+    false_match_rate: Annotated[
+        float, Option(help="The share of searches for an absent person that may say match.")
+    ] = DEFAULT_RATE,
+    model: ModelPath = None,
+    rev: Rev = None,
+    as_json: AsJson = False,
+    html: Html = None,
+) -> None:
+    """List a gallery's best matches for each image, and say match or unknown."""
+    from reid_core.data.feature_files import made_from
+    from reid_core.inference.gallery import Gallery
+    from reid_core.progress import say
+
+    # Another toolkit's model is fed as it was for the gallery.
+    feeding = made_from(gallery).get("onnx") if model and model.is_file() else None
+    options = {"pixels": feeding["pixels"], "size": tuple(feeding["size"])} if feeding else {}
+    loaded = load_model(model, rev, **options)
+    searched = Gallery(gallery, loaded)
+    results = searched.search(
+        loaded.embed(images),
+        top=top,
+        camera=camera,
+        same_person=same_person,
+        false_match_rate=false_match_rate,
+    )
+    answers = list(
+        zip([images] if same_person else [[own] for own in images], results, strict=True)
+    )
+    if html:
+        from reid_core.inference.page import write_search_page
+
+        write_search_page(html, answers, searched, false_match_rate)
+    named = [(", ".join(map(str, files)), result) for files, result in answers]
+    if as_json:
+        print(json.dumps([{"query": name} | asdict(own) for name, own in named], indent=2))
+    else:
+        for name, result in named:
+            _print(name, result, false_match_rate)
+    if results[0].note:
+        say(results[0].note)
+
+
+def _print(query: str, result: "Result", rate: float) -> None:
+    print(f"{query}: {result.verdict}" if result.verdict else query)
+    if result.threshold is not None:
+        print(f"A match needs {result.threshold:.4f}, for {100 * rate:g}% false matches a search.")
+    rows = [asdict(match) | {"similarity": f"{match.similarity:.4f}"} for match in result.matches]
+    names = ("path", "identity", "camera", "tracklet", "similarity", "verdict")
+    columns = [name for name in names if any(row[name] for row in rows)]
+    cells = ([row[name] or "" for name in columns] for row in rows)
+    print_table([[name.capitalize() for name in columns], *cells])

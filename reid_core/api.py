@@ -1,0 +1,8 @@
+"""The Python interface. It imports neither DVC nor Prefect, and torch only for a model folder."""
+
+from reid_core.errors import BadInput
+from reid_core.inference.gallery import Gallery
+from reid_core.inference.model import Model
+from reid_core.inference.results import Match, Result
+
+__all__ = ["BadInput", "Gallery", "Match", "Model", "Result"]

@@ -1,0 +1,1 @@
+"""Match or unknown: how often strangers reach a similarity. Never imports torch."""

@@ -1,0 +1,143 @@
+"""A features file to search, with the model that made it."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from reid_core.calibration.thresholds import HOW_TO_CALIBRATE, Threshold
+from reid_core.config.data import DataSettings
+from reid_core.config.overrides import anchor_paths
+from reid_core.data.feature_files import FeatureFiles
+from reid_core.data.label_columns import label_codes
+from reid_core.data.sources.samples import composed
+from reid_core.errors import BadInput
+from reid_core.inference.model import Model, Place
+from reid_core.inference.nearest import Nearest
+from reid_core.inference.results import DEFAULT_RATE, Match, Result, Verdict
+from reid_core.retrieval.distances import Floats, Indices
+
+SHOWN = ["path", "identity", "camera", "tracklet", "frame", "content_hash"]
+
+
+class Gallery:
+    """Only the labels stay in memory; each search reads the vectors in blocks."""
+
+    def __init__(self, path: Place, model: Model) -> None:
+        self.path, self._model = Path(path), model
+        self._files = FeatureFiles(self.path)
+        self.made_from = self._files.made_from()
+        maker, ours = self.made_from.get("model"), model.facts.fingerprint
+        if maker != ours:
+            cause = (
+                f"was made by another model ({maker[:12]}, not {ours[:12]})"
+                if maker
+                else "does not record one model that made it"
+            )
+            raise BadInput(
+                f"{path} {cause}, and vectors of two models cannot be compared. "
+                "Name the model that made it, or make it again with `reid embed`."
+            )
+
+    @classmethod
+    def build(cls, source: Place, path: Place, model: Model, *, labelled: bool = True) -> Self:
+        """What `reid embed` does: make the file, or bring it up to date."""
+        from reid_core.inference.embedding import embed_source
+
+        given = anchor_paths({"data.source": os.fspath(source)}, None)
+        settings = DataSettings.parse({key[5:]: value for key, value in given.items()}, "data")
+        # One process, since others would import the caller's script again.
+        embed_source(model, settings, Path(path), labelled, processes=1)
+        return cls(path, model)
+
+    def search(
+        self,
+        queries: NDArray[np.floating],
+        *,
+        top: int = 10,
+        camera: str | Iterable[str] | None = None,
+        same_person: bool = False,
+        false_match_rate: float = DEFAULT_RATE,
+    ) -> list[Result]:
+        """A result for each row of `Model.embed`, or with `same_person` one for their mean."""
+        if top < 1 or not 0 < false_match_rate < 1:
+            raise BadInput("Give a top of 1 or more, and a false-match rate between 0 and 1.")
+        vectors, agreement = self._unit(queries), 1.0
+        if not len(vectors):
+            return []
+        if same_person:
+            mean = vectors.mean(axis=0, keepdims=True)
+            vectors, agreement = self._unit(mean), float(np.linalg.norm(mean))
+        rows = self._rows(camera)
+        labels = self._files.labels.select(["identity", "camera", "tracklet"]).take(rows)
+        identities, cameras, tracklets = map(label_codes, labels.columns)
+        # With the camera and the person, as trackers number their tracks anew on each camera.
+        tracks = _groups(tracklets >= 0, tracklets, cameras, identities)
+        people = np.where(identities >= 0, identities, tracks + identities.max() + 1)
+        threshold = self._threshold(false_match_rate, np.unique(people, return_counts=True)[1])
+        # A mean is nearer to strangers too. This judges it by the mean of its crops' similarities.
+        least = None if threshold.similarity is None else threshold.similarity / agreement
+        nearest = Nearest(vectors, tracks, top)
+        self._files.read_vectors(rows, nearest.take)
+        found = zip(nearest.rows, nearest.similarities, strict=True)
+        lists = [self._matches(rows[places], own, least) for places, own in found]
+        return [Result(own[0].verdict, least, threshold.why_none, own) for own in lists]
+
+    def _unit(self, queries: Any) -> Floats:
+        vectors, width = np.atleast_2d(queries), self._files.width()
+        if vectors.dtype.kind == "f" and vectors.shape[1:] == (width,):
+            lengths = np.linalg.norm(vectors.astype(np.float64), axis=1, keepdims=True)
+            if (np.isfinite(lengths) & (lengths > 0)).all():
+                return np.asarray(vectors / lengths)
+        raise BadInput(f"Queries must be finite, nonzero rows of {width} floats, as `embed` gives.")
+
+    def _rows(self, camera: str | Iterable[str] | None) -> Indices:
+        """A test set's own queries would only find themselves."""
+        is_query = self._files.is_in("query")
+        wanted = is_query if is_query.all() else ~is_query
+        if camera not in (None, [], ()):
+            given = (
+                camera if isinstance(camera, Iterable) and not isinstance(camera, str) else [camera]
+            )
+            names, column = [composed(str(own)) for own in given], self._files.labels["camera"]
+            present = sorted(column.filter(wanted).drop_null().unique().to_pylist())
+            if absent := ", ".join(sorted(set(names) - set(present))):
+                listed = ", ".join(present[:20]) or "unknown: give them in a manifest or a pattern"
+                raise BadInput(f"{self.path} has no camera {absent}. Its cameras are {listed}.")
+            wanted &= np.asarray(pc.is_in(column, pa.array(names)))
+        if not wanted.any():
+            raise BadInput(f"{self.path} holds no crops. Make it again with `reid embed`.")
+        return np.flatnonzero(wanted)
+
+    def _threshold(self, rate: float, group_sizes: Indices) -> Threshold:
+        if self._model.calibration:
+            return self._model.calibration.threshold(rate, group_sizes)
+        return Threshold(
+            None,
+            f"This model has no calibration. To get verdicts, train with this pipeline, "
+            f"{HOW_TO_CALIBRATE}. Then keep artifacts/calibration/calibration.json in any copy of "
+            "the model's folder; `reid export` takes it along.",
+        )
+
+    def _matches(self, rows: Indices, similarities: Floats, least: float | None) -> list[Match]:
+        def verdict(similarity: float) -> Verdict | None:
+            return None if least is None else "match" if similarity >= least else "unknown"
+
+        labels = self._files.labels.select(SHOWN)
+        return [
+            Match(**labels.slice(row, 1).to_pylist()[0], similarity=own, verdict=verdict(own))
+            for row, own in zip(rows.tolist(), similarities.clip(-1, 1).tolist(), strict=True)
+        ]
+
+
+def _groups(is_grouped: NDArray[np.bool_], *codes: Indices) -> Indices:
+    """A number for each row, shared by the grouped rows that agree in all `codes`."""
+    groups = np.where(is_grouped, -1, np.arange(len(is_grouped)))
+    for own in codes:
+        groups = np.unique(groups * (own.max() + 2) + own + 1, return_inverse=True)[1]
+    return groups

@@ -1,0 +1,28 @@
+"""What a model needs of the library that runs it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+Vectors = NDArray[np.float32]
+PixelRange = Literal["imagenet", "0-1", "0-255"]
+
+
+@dataclass(frozen=True)
+class Facts:
+    fingerprint: str
+    height: int
+    width: int
+    precision: str
+    details: dict[str, Any]  # how a model of ours was trained, or how another's is fed
+
+
+class Runner(Protocol):
+    facts: Facts
+
+    def run(self, batches: Iterable[Pixels]) -> Vectors:
+        """Unit vectors, from batches of N x height x width x 3."""

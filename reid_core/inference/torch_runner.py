@@ -1,0 +1,28 @@
+"""A model folder, run as the extract stage runs it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from reid_core.config.section import Precision
+from reid_core.inference.runner import Facts, Pixels, Vectors
+from reid_core.models.compute import Compute
+from reid_core.models.describing import describe
+from reid_core.models.store import load_model
+
+
+class TorchRunner:
+    def __init__(self, folder: Path, device: str, precision: Precision) -> None:
+        self._compute = Compute.choose(device, precision)
+        self._network, description = load_model(folder)
+        self._compute.place(self._network, batches_are_alike=False)
+        size = self._network.architecture.height, self._network.architecture.width
+        self.facts = Facts(
+            description["fingerprint"],
+            *size,
+            self._compute.precision,
+            {"training": description.get("made_from", {})},
+        )
+
+    def run(self, batches: Iterable[Pixels]) -> Vectors:
+        fused: Vectors = describe(self._network, self._compute, batches)[0].copy()
+        return fused
