@@ -3,19 +3,34 @@
 import ctypes
 import os
 import platform
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
+from threadpoolctl import threadpool_limits
 
 from reid_core.errors import BadInput
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # of malloc.h
+MOST_THREADS_ON_BLOCKS = 8
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 
 def core_count() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
+    """In order. Few threads, since each holds a block; the matrix library gets the other cores."""
+    threads = min(core_count(), MOST_THREADS_ON_BLOCKS)
+    with threadpool_limits(core_count() // threads, "blas"), ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(work, parts)
 
 
 def free_memory() -> int:

@@ -5,17 +5,19 @@ the impostors within each of those gives it exactly.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reid_core.evaluation.scores import percent
+from reid_core.machine import in_threads
 from reid_core.progress import Progress
 from reid_core.retrieval.distances import Floats, Points, spans
 from reid_core.retrieval.protocol import Protocol
 
-TILE_SIDE = 4096
+TILE_CELLS, MOST_QUERIES_AT_ONCE = 2**23, 512
 REPORTED_RATES = ("1e-2", "1e-3", "1e-4", "1e-5")
 CURVE_RATES = tuple(10 ** (tenths / 10) for tenths in range(-70, 1))
 
@@ -42,10 +44,16 @@ class Roc:
         # Distances are exact, so one person's pairs can be counted with the rest and taken away.
         same_person = np.concatenate([*genuine, *ignored])
         within, gallery = -count_within(same_person), points.gallery
+
+        def count_block(queries: slice) -> NDArray[np.int64]:
+            tiles = spans(gallery.start, gallery.stop, TILE_CELLS // (queries.stop - queries.start))
+            counts = (count_within(points.squared_distances(queries, own).ravel()) for own in tiles)
+            return reduce(np.add, counts)
+
+        blocks = list(spans(0, points.queries, min(block_size, MOST_QUERIES_AT_ONCE)))
         with Progress("roc", points.queries, "queries") as progress:
-            for queries in spans(0, points.queries, min(block_size, TILE_SIDE)):
-                for columns in spans(gallery.start, gallery.stop, TILE_SIDE):
-                    within += count_within(points.squared_distances(queries, columns).ravel())
+            for queries, counts in zip(blocks, in_threads(count_block, blocks), strict=True):
+                within += counts
                 progress.advance(queries.stop - queries.start)
         return cls(within, points.queries * (gallery.stop - gallery.start) - len(same_person))
 

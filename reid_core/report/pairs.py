@@ -1,16 +1,16 @@
 """One pass over all query and gallery pairs: their distances, by camera, and their odd ones out."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from reid_core.machine import in_threads
 from reid_core.progress import Progress
 from reid_core.retrieval.comparison import Comparison
-from reid_core.retrieval.distances import Floats, Indices, Points
+from reid_core.retrieval.distances import Floats, Indices
 
 BINS, FARTHEST = 100, 2.0  # between unit vectors
 MOST_CAMERAS = 24
@@ -33,6 +33,15 @@ class PairStatistics:
     farthest_matches: list[Pair]
 
 
+@dataclass
+class _Tally:
+    genuine: NDArray[np.int64] = field(default_factory=lambda: np.zeros(BINS, np.int64))
+    impostors: NDArray[np.int64] = field(default_factory=lambda: np.zeros(BINS, np.int64))
+    precisions: list[tuple[tuple[str, str], float]] = field(default_factory=list)
+    matched: list[Pair] = field(default_factory=list)
+    strangers: list[Pair] = field(default_factory=list)
+
+
 def pair_statistics(comparison: Comparison, shown: int, block_size: int) -> PairStatistics:
     points, protocol = comparison.points(), comparison.protocol
     query, gallery = comparison.features.query, comparison.features.gallery
@@ -41,25 +50,41 @@ def pair_statistics(comparison: Comparison, shown: int, block_size: int) -> Pair
     cameras = query["camera"].to_pylist()
     by_camera = _largest_cameras(gallery) if protocol.is_cross_camera else {}
     distractors = np.flatnonzero(gallery["identity"].is_null())
-    genuine, impostors = np.zeros((2, BINS), np.int64)
-    precisions, strangers, matched = defaultdict(list), [], []
     camera_of = gallery["camera"].to_pylist()
-    for index, row in enumerate(_rows(points, block_size)):
-        matches, ignored = protocol.judge(index)
-        own = row[matches]
-        genuine += _histogram(own)
-        impostors += _histogram(row) - _histogram(own) - _histogram(row[ignored])
-        row[ignored] = np.inf
-        seen_by = np.array([camera_of[match] for match in matches])
-        for camera, rows in by_camera.items() if cameras[index] in by_camera else ():
-            if camera in seen_by:
-                found = np.searchsorted(rows, matches[seen_by == camera])
-                precisions[cameras[index], camera].append(_average_precision(row[rows], found))
-        if len(matches):
-            matched.append(Pair(float(own.max()), index, int(matches[own.argmax()])))
-        row[matches] = row[distractors] = np.inf
-        if people[index] is not None and np.isfinite(row[nearest := row.argmin()]):
-            strangers.append(Pair(float(row[nearest]), index, int(nearest)))
+
+    def tally(queries: slice) -> _Tally:
+        found = _Tally()
+        squared = points.squared_distances(queries, points.gallery)
+        for index, row in enumerate(np.sqrt(squared, out=squared), queries.start):
+            matches, ignored = protocol.judge(index)
+            own = row[matches]
+            found.genuine += _histogram(own)
+            found.impostors += _histogram(row) - _histogram(own) - _histogram(row[ignored])
+            row[ignored] = np.inf
+            seen_by = np.array([camera_of[match] for match in matches])
+            for camera, rows in by_camera.items() if cameras[index] in by_camera else ():
+                if camera in seen_by:
+                    places = np.searchsorted(rows, matches[seen_by == camera])
+                    precision = _average_precision(row[rows], places)
+                    found.precisions.append(((cameras[index], camera), precision))
+            if len(matches):
+                found.matched.append(Pair(float(own.max()), index, int(matches[own.argmax()])))
+            row[matches] = row[distractors] = np.inf
+            if people[index] is not None and np.isfinite(row[nearest := row.argmin()]):
+                found.strangers.append(Pair(float(row[nearest]), index, int(nearest)))
+        return found
+
+    whole, precisions = _Tally(), defaultdict(list)
+    blocks = list(points.blocks(points.queries, block_size))
+    with Progress("pairs", points.queries, "queries") as progress:
+        for queries, part in zip(blocks, in_threads(tally, blocks), strict=True):
+            whole.genuine += part.genuine
+            whole.impostors += part.impostors
+            whole.matched += part.matched
+            whole.strangers += part.strangers
+            for key, precision in part.precisions:
+                precisions[key].append(precision)
+            progress.advance(queries.stop - queries.start)
 
     def varied(pairs: list[Pair]) -> list[Pair]:
         """The first for each pair of people."""
@@ -70,19 +95,11 @@ def pair_statistics(comparison: Comparison, shown: int, block_size: int) -> Pair
 
     return PairStatistics(
         edges=np.linspace(0, FARTHEST, BINS + 1),
-        counts={"Same person": genuine, "Different people": impostors},
+        counts={"Same person": whole.genuine, "Different people": whole.impostors},
         camera_scores={key: 100 * float(np.mean(own)) for key, own in precisions.items()},
-        closest_strangers=varied(sorted(strangers)),
-        farthest_matches=varied(sorted(matched, reverse=True)),
+        closest_strangers=varied(sorted(whole.strangers)),
+        farthest_matches=varied(sorted(whole.matched, reverse=True)),
     )
-
-
-def _rows(points: Points, block_size: int) -> Iterator[Floats]:
-    with Progress("pairs", points.queries, "queries") as progress:
-        for queries in points.blocks(points.queries, block_size):
-            for row in points.squared_distances(queries, points.gallery):
-                yield np.sqrt(row, out=row)
-            progress.advance(queries.stop - queries.start)
 
 
 def _largest_cameras(gallery: pa.Table) -> dict[str, Indices]:
@@ -99,8 +116,10 @@ def _histogram(distances: Floats) -> NDArray[np.int64]:
 
 
 def _average_precision(distances: Floats, matches: Indices) -> float:
-    head = np.flatnonzero(distances <= distances[matches].max())
-    is_match = np.zeros(len(distances), bool)
-    is_match[matches] = True
-    ranks = 1 + np.flatnonzero(is_match[head[distances[head].argsort(stable=True)]])
+    own = distances[matches]
+    head = np.sort(distances[distances <= own.max()])
+    ranks = 1 + np.searchsorted(head, own)
+    for tied in np.flatnonzero(np.searchsorted(head, own, side="right") > ranks):
+        ranks[tied] += np.count_nonzero(distances[: matches[tied]] == own[tied])
+    ranks.sort()
     return float(np.mean(np.arange(1, len(ranks) + 1) / ranks))

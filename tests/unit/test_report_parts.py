@@ -18,10 +18,13 @@ from reid_core.retrieval.comparison import Comparison
 from tests.support import naive
 
 
-def test_pair_statistics_equal_the_naive_ones(tmp_path):
+@pytest.mark.parametrize("with_ties", [False, True])
+def test_pair_statistics_equal_the_naive_ones(tmp_path, with_ties):
     rng, queries = np.random.default_rng(0), 20
     vectors = rng.normal(size=(100, 4))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    if with_ties:
+        vectors[60:] = vectors[20:60]
     people = [None if row > 90 else str(row % 7) for row in range(100)]
     cameras = rng.choice(["1", "2", "10"], 100).tolist()
     splits = ["query"] * queries + ["gallery"] * 80
