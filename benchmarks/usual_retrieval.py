@@ -44,7 +44,7 @@ def sorted_scores(
     vectors: Singles, queries: int, people: NDArray[np.int64], cameras: NDArray[np.int64]
 ) -> tuple[float, float]:
     """mAP and Rank-1 in percent: the whole matrix, a sort of each row, and a compiled walk."""
-    order = (1 - vectors[:queries] @ vectors[queries:].T).argsort()
+    order = (-vectors[:queries] @ vectors[queries:].T).argsort()
     precision, first = _walk(order, people, cameras)
     return precision, first
 

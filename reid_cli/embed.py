@@ -34,9 +34,7 @@ def embed(
     assignments: Assignments = None,
     pixels: Annotated[
         str | None,
-        Option(
-            help="What another toolkit's ONNX file takes: imagenet (the default), 0-1 or 0-255."
-        ),
+        Option(help="What another toolkit's ONNX file takes: imagenet, 0-1 or 0-255."),
     ] = None,
     size: Annotated[
         str | None, Option(help="Its HEIGHTxWIDTH, if free; by default 256x128.")

@@ -82,7 +82,7 @@ class Calibration:
         if len(allowed := np.flatnonzero(measured & (rates <= rate))):
             return Threshold(self.similarities[allowed[-1]])
         lowest = np.ceil(1000 * rates[measured].min(initial=1)) / 1000
-        other_rate = f"ask for a rate of {lowest:g} or more, " if lowest < 1 else ""
+        other_rate = f"ask for a rate of {lowest:g} or more, " if lowest < 0.5 else ""
         return Threshold(
             None,
             f"The validation set, of {self.people:,} people, is too small to support a false-match "

@@ -31,7 +31,8 @@ class FeatureFiles:
 
     def __init__(self, source: Path) -> None:
         self._source = source
-        self._files = _find_files(source)
+        self._stamps = _stamps(source)
+        self._files = list(self._stamps)
         self.columns = set.intersection(
             *(set(_open(file).schema_arrow.names) for file in self._files)
         )
@@ -39,6 +40,9 @@ class FeatureFiles:
 
     def made_from(self) -> dict[str, Any]:
         return made_from(self._source)
+
+    def has_changed(self) -> bool:
+        return _stamps(self._source) != self._stamps
 
     def is_in(self, split: str) -> NDArray[np.bool_]:
         return np.asarray(pc.equal(self.labels["split"], split))
@@ -69,8 +73,12 @@ class FeatureFiles:
                     take(own, vectors)
                 start += len(lists)
 
-        with ThreadPoolExecutor(core_count()) as pool:
-            list(pool.map(lambda part: read(*part), _parts(self._files)))
+        try:
+            with ThreadPoolExecutor(core_count()) as pool:
+                list(pool.map(lambda part: read(*part), _parts(self._files)))
+        finally:
+            if self.has_changed():  # so the vectors may not be those of the labels
+                raise BadInput(f"{self._source} changed while it was read. Try again.")
         for problem, affected in _problems(sizes, nonzero).items():
             if affected.any():
                 raise BadInput(
@@ -105,6 +113,11 @@ def made_from(source: Path) -> dict[str, Any]:
 def _read_made_from(file: Path) -> dict[str, Any]:
     stamp = (_open(file).schema_arrow.metadata or {}).get(METADATA_KEY)
     return dict(FEATURES_FORMAT.decode(stamp, file).get("made_from", {})) if stamp else {}
+
+
+def _stamps(source: Path) -> dict[Path, tuple[int, int, int]]:
+    states = {file: file.stat() for file in _find_files(source)}
+    return {file: (own.st_ino, own.st_mtime_ns, own.st_size) for file, own in states.items()}
 
 
 def _find_files(source: Path) -> list[Path]:

@@ -26,8 +26,8 @@ def open_crops(
         yield "synthetic", list_synthetic(Path(settings.source))
         return
     with open_source(settings.source, None) as files:
-        if leave_out and leave_out.is_relative_to(settings.source):
-            files.pop(leave_out.relative_to(settings.source).as_posix(), None)
+        if leave_out and leave_out.is_relative_to(top := Path(settings.source).resolve()):
+            files.pop(leave_out.relative_to(top).as_posix(), None)
         source = Source(files, settings, needs_identities=False)
         chosen = choose_layout(source) if labelled else None
         if labelled and settings.asked_layouts and not chosen:

@@ -10,12 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from reid_core.data.images import PREPROCESSING, decode_resized
-from reid_core.data.sources.drawing import Camera, Person, photograph
+from reid_core.data.images import PREPROCESSING
 from reid_core.errors import BadInput
 from reid_core.inference.calibration_file import calibration_beside
 from reid_core.inference.onnx_runner import CALIBRATION_KEY, ONNX_FORMAT, STAMP_KEY, OnnxRunner
-from reid_core.inference.runner import Pixels
+from reid_core.inference.sample_crops import sample_crops
 from reid_core.models.network import Network
 from reid_core.models.store import load_model
 from reid_core.storage.atomic import atomically, writing
@@ -48,7 +47,7 @@ def export_onnx(folder: Path, out: Path, float_input: bool) -> float:
         )
     network, description = load_model(folder)
     size = network.architecture.height, network.architecture.width
-    crops = _sample_crops(max(CHECKED_BATCHES), *size)
+    crops = sample_crops(max(CHECKED_BATCHES), *size)
     with torch.no_grad():
         expected = network.describe(torch.from_numpy(crops))[0].numpy()
     graph = _graph(network, torch.from_numpy(crops[:2]), float_input)
@@ -102,12 +101,6 @@ def _graph(network: Network, pixels: Tensor, float_input: bool) -> Any:
     for part in (graph, parts, *parts.node, *parts.input, *parts.output, *parts.value_info):
         del part.metadata_props[:]
     return graph
-
-
-def _sample_crops(count: int, height: int, width: int) -> Pixels:
-    rng = np.random.default_rng(0)
-    shots = [photograph(Person.random(rng), Camera.random(rng), [n]) for n in range(count)]
-    return decode_resized(shots, height, width, workers=1)
 
 
 def _unsupported(network: Network, cause: object) -> BadInput:

@@ -26,13 +26,16 @@ SHOWN = ["path", "identity", "camera", "tracklet", "frame", "content_hash"]
 
 
 class Gallery:
-    """Only the labels stay in memory; each search reads the vectors in blocks."""
+    """Only the labels stay in memory; each search reads the file as it then is, in blocks."""
 
     def __init__(self, path: Place, model: Model) -> None:
         self.path, self._model = Path(path), model
-        self._files = FeatureFiles(self.path)
-        self.made_from = self._files.made_from()
-        maker, ours = self.made_from.get("model"), model.facts.fingerprint
+        self._open()
+
+    def _open(self) -> None:
+        files = FeatureFiles(self.path)
+        made_from = files.made_from()
+        maker, ours = made_from.get("model"), self._model.facts.fingerprint
         if maker != ours:
             cause = (
                 f"was made by another model ({maker[:12]}, not {ours[:12]})"
@@ -40,9 +43,10 @@ class Gallery:
                 else "does not record one model that made it"
             )
             raise BadInput(
-                f"{path} {cause}, and vectors of two models cannot be compared. "
+                f"{self.path} {cause}, and vectors of two models cannot be compared. "
                 "Name the model that made it, or make it again with `reid embed`."
             )
+        self._files, self.made_from = files, made_from
 
     @classmethod
     def build(cls, source: Place, path: Place, model: Model, *, labelled: bool = True) -> Self:
@@ -67,6 +71,8 @@ class Gallery:
         """A result for each row of `Model.embed`, or with `same_person` one for their mean."""
         if top < 1 or not 0 < false_match_rate < 1:
             raise BadInput("Give a top of 1 or more, and a false-match rate between 0 and 1.")
+        if self._files.has_changed():
+            self._open()
         vectors, agreement = self._unit(queries), 1.0
         if not len(vectors):
             return []

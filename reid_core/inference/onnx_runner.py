@@ -1,6 +1,7 @@
 """An ONNX file, ours or another toolkit's, run by ONNX Runtime on the CPU."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from reid_core.data.images import MEAN, STD
 from reid_core.errors import BadInput
 from reid_core.inference.runner import Facts, PixelRange, Pixels, Vectors
+from reid_core.inference.sample_crops import sample_crops
 from reid_core.machine import core_count
 from reid_core.onnx_runtime import open_session
 from reid_core.storage.fingerprints import file_fingerprint, value_fingerprint
@@ -17,6 +19,8 @@ from reid_core.storage.formats import Format
 ONNX_FORMAT = Format("onnx", 1)
 STAMP_KEY, CALIBRATION_KEY = "reid", "reid.calibration"
 USUAL_SIZE = (256, 128)
+PROBES = 6
+BLIND_RATIO = 2  # of the spreads; about 1 or less for a graph that takes normalised crops
 TYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
@@ -58,6 +62,8 @@ class OnnxRunner:
             stamp = ONNX_FORMAT.decode(self.metadata[STAMP_KEY].encode(), file)
             self.facts = Facts(stamp.get("model", ""), height, width, "float32", {})
         else:
+            if pixels is None and natural == "imagenet":
+                self._choose_pixels(sample_crops(PROBES, height, width))
             feeding = {"pixels": self._pixels, "size": [height, width]}
             # Large models keep their weights in a file beside the graph.
             names = (file.name, f"{file.name}.data", f"{file.name}_data", f"{file.stem}.data")
@@ -77,6 +83,16 @@ class OnnxRunner:
         if not (np.isfinite(lengths) & (lengths > 0)).all():
             raise self._refusal("gives vectors that are zero or not finite")
         return np.asarray(vectors / lengths)
+
+    def _choose_pixels(self, crops: Pixels) -> None:
+        """A graph that normalises for itself, as fast-reid's do, sees normalised crops as black."""
+        spreads = {}
+        for pixels in ("0-255", "imagenet"):
+            self._pixels = pixels
+            with suppress(BadInput):  # the wrong range may overflow; a real fault shows later
+                spreads[self._pixels] = self.run([crops]).var(axis=0).sum()
+        if spreads.get("0-255", 0) > BLIND_RATIO * spreads.get("imagenet", 0):
+            self._pixels = "0-255"
 
     def _describe(self, pixels: Pixels) -> Any:
         images: Any = pixels

@@ -103,6 +103,13 @@ def test_another_toolkits_file(embed, search, crops, shape, options, feed):
     assert result["matches"][0]["similarity"] == pytest.approx(1)
 
 
+def test_a_graph_that_normalises_for_itself_is_given_raw_pixels(crops):
+    body = "m = Constant<value_float=115.0>() s = Sub(x, m) y = GlobalAveragePool(s)"
+    other = foreign("(float[N,3,64,32] x) => (float[N,3,1,1] y)", body)
+    assert Model(other).facts == Model(other, pixels="0-255").facts
+    assert Model(other).facts != Model(other, pixels="imagenet").facts
+
+
 @pytest.mark.parametrize(
     ("signature", "body", "cause"),
     [

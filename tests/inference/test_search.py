@@ -143,6 +143,18 @@ def test_paths_images_arrays_and_boxes_embed_alike(model, crops):
         gallery.search(expected[:, :5])
 
 
+def test_an_open_gallery_follows_its_file_and_never_mixes_two_states(model, crops, monkeypatch):
+    loaded = Model(model)
+    gallery, query = Gallery.build(crops, "g.parquet", loaded), loaded.embed("crops/b/0.jpg")
+    write_crops(crops, ["a/00.jpg"], first_seed=70)  # which moves every later row
+    Gallery.build(crops, "g.parquet", loaded)
+    assert gallery.search(query)[0].matches[0].path == "b/0.jpg"
+    shutil.copy("g.parquet", "next.parquet")
+    monkeypatch.setattr(Nearest, "take", lambda *_: Path("next.parquet").replace("g.parquet"))
+    with pytest.raises(BadInput, match="changed while it was read"):
+        gallery.search(query)
+
+
 def test_the_interface_needs_no_orchestrator(model, crops):
     program = (
         "import sys; sys.modules.update(dvc=None, prefect=None, flows=None); "
