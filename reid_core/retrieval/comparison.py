@@ -7,6 +7,7 @@ from reid_core.machine import require_memory
 from reid_core.retrieval.distances import Points
 from reid_core.retrieval.protocol import Protocol
 
+BYTES_FOR_EACH_VALUE = 5  # exactly, and in the byte sketch
 BYTES_FOR_EACH_MATCH = 32  # in two rankings, and their copies
 
 
@@ -22,7 +23,8 @@ class Comparison:
         features = self.features
         count, width = len(features.rows), features.width(column)
         require_memory(
-            count * (4 * width + extra_bytes_each) + BYTES_FOR_EACH_MATCH * self.protocol.own_pairs,
+            count * (BYTES_FOR_EACH_VALUE * width + extra_bytes_each)
+            + BYTES_FOR_EACH_MATCH * self.protocol.own_pairs,
             f"Ranking {count:,} embeddings of {width:,} values",
             "Use fewer images" + (", lower rerank.k1 or rerank.k2" if extra_bytes_each else ""),
         )

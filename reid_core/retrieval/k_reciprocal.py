@@ -17,8 +17,8 @@ TERMS_AT_ONCE = 2**20
 
 
 def memory_for_each_point(settings: RerankSettings, width: int) -> int:
-    """In bytes, roughly: the byte sketch, and the sparse matrices as real features fill them."""
-    return 2 * width + int(100 * settings.k1 * settings.k2**0.5)
+    """In bytes, roughly: a second byte sketch, and the sparse matrices of real features."""
+    return width + int(100 * settings.k1 * settings.k2**0.5)
 
 
 class KReciprocal:
