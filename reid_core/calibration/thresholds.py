@@ -14,7 +14,7 @@ FILE_NAME = "calibration.json"
 # A rate counts as measured where at least this many pairs of people were mistaken for each other.
 MIN_PAIRS = 5
 SAFETY = 1.645  # standard errors that are added to each rate, for 95% confidence
-HOW_TO_CALIBRATE = "hold out people with data.val_fraction (try 0.2), and run `dvc repro`"
+HOW_TO_CALIBRATE = "hold out people with data.val_fraction (try 0.3), and run `dvc repro`"
 
 
 @dataclass(frozen=True)

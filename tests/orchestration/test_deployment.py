@@ -46,7 +46,7 @@ def test_a_killed_training_is_retried_and_resumes_to_the_same_result(up, finishe
     run = up.submit().ends("COMPLETED")
     expected = dict.fromkeys(STAGES, ("Completed", 1))
     expected |= {"prepare": ("Cached", 1), "train": ("Completed", 2)}
-    assert list(run.tasks(6).items()) == list(expected.items())
+    assert list(run.tasks(len(STAGES)).items()) == list(expected.items())
     assert "Resuming at step 4 of 12" in run.log()
     assert up.workspace.weights() == finished.weights()
     assert up.workspace.metrics() == finished.metrics()
@@ -61,7 +61,7 @@ def test_a_killed_training_is_retried_and_resumes_to_the_same_result(up, finishe
 
 def test_the_flow_and_dvc_share_one_cache(up):
     up.workspace.repro()
-    assert up.submit().ends("COMPLETED").tasks(6) == CACHED
+    assert up.submit().ends("COMPLETED").tasks(len(STAGES)) == CACHED
     assert up.workspace.repro().ran == []
 
 
@@ -88,8 +88,8 @@ def test_two_runs_with_overrides_reuse_the_model_and_become_experiments(up):
     before = users_files()
     runs = {k1: up.submit(overrides={"rerank.k1": k1}) for k1 in (2, 3)}
     for run in runs.values():
-        states = [state for state, _ in run.ends("COMPLETED").tasks(6).values()]
-        assert states[:4] == ["Cached", "Cached", "Cached", "Completed"]
+        states = [state for state, _ in run.ends("COMPLETED").tasks(len(STAGES)).values()]
+        assert states[:5] == ["Cached"] * 4 + ["Completed"]
     assert users_files() == before
     assert not list(workspace.root.glob(".dvc/tmp/reid-runs/*/"))
 

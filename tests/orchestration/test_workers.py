@@ -41,8 +41,8 @@ def test_one_worker_trains_another_finishes_and_a_clone_pulls(untrained, finishe
         assert not list(kept.rglob("checkpoint.pt"))
 
         second = run_on_a_new_worker("cpu", experiment=first.experiment())
-        states = [state for state, _ in second.tasks(6).values()]
-        assert states == ["Cached"] * 2 + ["Completed"] * 4
+        states = [state for state, _ in second.tasks(len(STAGES)).values()]
+        assert states == ["Cached"] * 2 + ["Completed"] * 5
         assert os.environ["AWS_SECRET_ACCESS_KEY"] not in first.log() + second.log()
         experiment = second.experiment()
 

@@ -53,7 +53,7 @@ def test_a_stage_makes_the_same_bytes_from_its_declared_inputs_alone(finished, t
     # Other `runtime` settings too, since no stage may depend on them.
     runtime = {"workers": 3, "memory_gb": 0, "block_size": 3, "checkpoint_seconds": 0}
     params = {"runtime": runtime}
-    for dotted, value in recorded["params"]["params.yaml"].items():
+    for dotted, value in recorded.get("params", {}).get("params.yaml", {}).items():
         section, _, key = dotted.partition(".")
         params[section] = {key: value} if key else value
     (alone / "params.yaml").write_text(json.dumps(params))

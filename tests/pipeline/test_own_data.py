@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from reid_core.config.evaluate import EvaluateSettings
+from reid_core.config.runtime import RuntimeSettings
 from reid_core.evaluation.score_file import score_file
 from tests.support.market import jpeg
 
@@ -41,7 +42,7 @@ def test_a_model_is_scored_as_it_is_and_then_fine_tuned_with_validation(workspac
     # The extracted validation rows score as training said that the kept weights do.
     features = pq.read_table(workspace / "artifacts/features", filters=[("split", "=", "val")])
     pq.write_table(features, workspace / "val.parquet")
-    val = score_file(workspace / "val.parquet", None, EvaluateSettings())
+    val = score_file(workspace / "val.parquet", None, EvaluateSettings(), RuntimeSettings())
     assert val["plain"]["mAP"] == pytest.approx(max(scores.values()), abs=0.01)
 
     workspace.append("models/first/model.json", " ")
