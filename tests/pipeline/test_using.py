@@ -13,8 +13,8 @@ def test_the_readmes_examples(workspace):
         workspace / "data/Market-1501-v15.09.15", "zip", workspace / "data/market"
     )
     write_crops(workspace / "data/lobby", [f"{n}.jpg" for n in range(5)])
-    write_crops(workspace.root, ["person.jpg"], first_seed=3)
-    write_crops(workspace.root, ["frame.jpg"], size=(640, 480))
+    write_crops(workspace.root, ["data/person.jpg"], first_seed=3)
+    write_crops(workspace.root, ["data/frame.jpg"], size=(640, 480))
     printed = {}
     for language, code in re.findall(
         r"```(sh|python)\n(.*?)```", (PROJECT / "README.md").read_text(), re.S
