@@ -27,6 +27,7 @@ from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.train import TrainSettings
 from reid_core.data.dataset import Dataset, split_file
 from reid_core.data.images import MEAN, STD
+from reid_core.data.label_columns import label_codes
 from reid_core.data.preparation.writing import prepare_dataset
 from reid_core.extraction import TEST_SPLITS, extract_features
 from reid_core.losses.objective import Objective
@@ -53,8 +54,7 @@ class Task:
         settings = DataSettings(source=str(source))
         prepare_dataset(settings, DEFAULT_FRAME_GAP, self.folder / "data", None)
         self.dataset = Dataset(self.folder / "data")
-        codes = self.dataset.labels("train")["identity"].combine_chunks().dictionary_encode()
-        self.labels = torch.tensor(codes.indices.to_numpy(), dtype=torch.int64)
+        self.labels = torch.tensor(label_codes(self.dataset.labels("train")["identity"]))
         loss = LossSettings(itm=model.branches > 1)
         self.params = TrainingParams(model, loss, TrainSettings())
         self.steps = len(self.labels) // self.params.train.batch_size

@@ -52,15 +52,15 @@ def create_workspace(root: Path) -> None:
 
 def move_pin(root: Path) -> list[str]:
     """Bring a workspace up to the installed version. Returns the stages whose code changed."""
-    before = read_yaml(root / paths.PIN).get("code", {})
+    before, installed = read_yaml(root / paths.PIN).get("code", {}), current_pin()["code"]
     theirs = read_yaml(root / paths.PIPELINE)["stages"] if (root / paths.PIPELINE).exists() else {}
-    for name in current_pin()["code"].keys() & theirs.keys() - before.keys():
+    for name in installed.keys() & theirs.keys() - before.keys():
         if f"tasks.{name}" not in str(theirs[name]):
             raise BadInput(
                 f"This version has a stage called {name}. Rename yours in {paths.PIPELINE}."
             )
     _write_files(root)
-    return [name for name, code in current_pin()["code"].items() if before.get(name) != code]
+    return [name for name, code in installed.items() if before.get(name) != code]
 
 
 def _write_files(root: Path) -> None:

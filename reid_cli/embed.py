@@ -61,7 +61,7 @@ def embed(
         whole = anchor_paths({"data.source": settings.source}, None)["data.source"]
     keep_freed_memory()
     loaded = load_model(model, rev, pixels=pixels, size=parse_size(size))
-    if feeding := loaded.facts.details.get("onnx"):
+    if feeding := loaded.facts.feeding:
         say(
             "Feeding it RGB crops of {}x{}, with {pixels} pixels. If its toolkit does otherwise, "
             "say so with --pixels or --size.".format(*feeding["size"], **feeding)

@@ -14,6 +14,7 @@ from reid_core.errors import BadInput
 from tasks.stage import paths
 
 if TYPE_CHECKING:
+    from flows.history.revisions import Revision
     from reid_core.inference.model import Model
 
 ModelPath = Annotated[
@@ -48,7 +49,7 @@ def model_place(named: Path | None, rev: str | None) -> Iterator[Path]:
             raise BadInput(
                 "This workspace has no model. Run `dvc repro` or `dvc pull`, or use --model."
             )
-        if not named and _is_the_demos(place, revision.locked):
+        if not named and _is_the_demos(place, revision):
             raise BadInput(
                 "This model was trained on the demo's drawn people, and knows no real ones. Train "
                 f"on real crops, or to try it all the same, add --model {paths.MODEL}."
@@ -77,7 +78,7 @@ def parse_size(text: str | None) -> tuple[int, int] | None:
     return int(size[1]), int(size[2])
 
 
-def _is_the_demos(model: Path, locked: dict[str, Any]) -> bool:
+def _is_the_demos(model: Path, revision: "Revision") -> bool:
     from reid_core.data.sources.recognise import is_generator
     from tasks.dvc_files import prepared_source
 
@@ -85,4 +86,4 @@ def _is_the_demos(model: Path, locked: dict[str, Any]) -> bool:
         return bool(
             json.loads((model / "model.json").read_bytes())["made_from"]["layout"] == "synthetic"
         )
-    return is_generator(prepared_source(locked))  # not every model records its layout
+    return is_generator(prepared_source(revision.locked))  # not every model records its layout

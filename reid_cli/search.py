@@ -3,17 +3,14 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from reid_cli.model_choice import ModelPath, Rev, load_model
 from reid_cli.options import AsJson, Html
 from reid_cli.tables import print_table
-from reid_core.inference.results import DEFAULT_RATE
-
-if TYPE_CHECKING:
-    from reid_core.inference.results import Result
+from reid_core.inference.results import DEFAULT_RATE, Result
 
 
 def search(
@@ -66,7 +63,7 @@ def search(
         say(results[0].note)
 
 
-def _print(query: str, result: "Result", rate: float) -> None:
+def _print(query: str, result: Result, rate: float) -> None:
     print(f"{query}: {result.verdict}" if result.verdict else query)
     if result.threshold is not None:
         print(f"A match needs {result.threshold:.4f}, for {100 * rate:g}% false matches a search.")

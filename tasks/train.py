@@ -14,6 +14,7 @@ from reid_core.config.model import ModelSettings
 from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.train import TrainSettings
 from reid_core.data.dataset import Dataset
+from reid_core.data.label_columns import label_codes
 from reid_core.errors import BadInput
 from reid_core.models.compute import Compute
 from reid_core.models.start import Start
@@ -44,8 +45,7 @@ class Job:
     runtime: RuntimeSettings
 
     def trainer(self, team: Team, device: torch.device, start: Start) -> Trainer:
-        identities = self.dataset.labels("train")["identity"].combine_chunks().dictionary_encode()
-        labels = torch.tensor(identities.indices.to_numpy(), dtype=torch.int64)
+        labels = torch.tensor(label_codes(self.dataset.labels("train")["identity"]))
         return Trainer(self.params, labels, Compute(device, self.precision), start, team)
 
     def run(self, trainer: Trainer, checkpoint: Path) -> None:

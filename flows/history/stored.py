@@ -22,7 +22,8 @@ def model_at(revision: Revision, model: Path) -> Iterator[Path]:
     logging.getLogger("dvc").setLevel(logging.CRITICAL)
     root = revision.repository.root
     # Today's remotes, since the commit may be older than they are.
-    remotes = {key: Pipeline.read(root).settings.get(key, {}) for key in ("core", "remote")}
+    settings = Pipeline.read(root).settings
+    remotes = {key: settings.get(key, {}) for key in ("core", "remote")}
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, f"model{model.suffix}")
         try:

@@ -50,7 +50,7 @@ def embed_source(
     made_from = {
         "model": facts.fingerprint,
         "precision": facts.precision,
-        "onnx": facts.details.get("onnx"),
+        "onnx": facts.feeding,
         "images": {"data": settings.model_dump(), "labelled": labelled},
     }
     with (

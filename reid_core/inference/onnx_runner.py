@@ -60,7 +60,7 @@ class OnnxRunner:
             raise BadInput(f"{file} takes only {natural} pixels. Leave their range out.")
         if is_ours:
             stamp = ONNX_FORMAT.decode(self.metadata[STAMP_KEY].encode(), file)
-            self.facts = Facts(stamp.get("model", ""), height, width, "float32", {})
+            self.facts = Facts(stamp.get("model", ""), height, width, "float32")
         else:
             if pixels is None and natural == "imagenet":
                 self._choose_pixels(sample_crops(PROBES, height, width))
@@ -69,7 +69,7 @@ class OnnxRunner:
             names = (file.name, f"{file.name}.data", f"{file.name}_data", f"{file.stem}.data")
             parts = [file_fingerprint(own) for own in map(file.with_name, names) if own.exists()]
             fingerprint = value_fingerprint([parts, feeding])
-            self.facts = Facts(fingerprint, height, width, "float32", {"onnx": feeding})
+            self.facts = Facts(fingerprint, height, width, "float32", feeding)
 
     def run(self, batches: Iterable[Pixels]) -> Vectors:
         found = []

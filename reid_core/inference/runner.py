@@ -18,7 +18,7 @@ class Facts:
     height: int
     width: int
     precision: str
-    details: dict[str, Any]  # how a model of ours was trained, or how another's is fed
+    feeding: dict[str, Any] | None = None  # of another toolkit's graph
 
 
 class Runner(Protocol):

@@ -16,12 +16,7 @@ class TorchRunner:
         self._network, description = load_model(folder)
         self._compute.place(self._network, batches_are_alike=False)
         size = self._network.architecture.height, self._network.architecture.width
-        self.facts = Facts(
-            description["fingerprint"],
-            *size,
-            self._compute.precision,
-            {"training": description.get("made_from", {})},
-        )
+        self.facts = Facts(description["fingerprint"], *size, self._compute.precision)
 
     def run(self, batches: Iterable[Pixels]) -> Vectors:
         fused: Vectors = describe(self._network, self._compute, batches)[0].copy()

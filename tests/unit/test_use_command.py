@@ -146,6 +146,14 @@ def test_it_imports_nothing_heavy():
     assert not {"torch", "pyarrow", "numpy", "dvc"} & set(imported)
 
 
+def test_the_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "reid_cli", "--help"]
+    times = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in times.splitlines()}
+    assert "reid_cli.search" in imported
+    assert not {"torch", "pyarrow", "numpy", "dvc"} & imported
+
+
 def test_a_manifest_names_its_folder_and_how_to_read_carries_over_with_it(reid):
     def data():
         return [read_yaml(PARAMS)["data"][key] for key in ("source", "manifest", "pattern")]
