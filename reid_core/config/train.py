@@ -19,7 +19,7 @@ class TrainSettings(Section):
     images_per_identity: int = Field(default=4, ge=2)
     optimizer: str = "adam"
     lr: float = Field(default=3.5e-4, gt=0)
-    weight_decay: float = Field(default=5e-4, ge=0)
+    weight_decay: float = Field(default=0.0, ge=0)
     layer_decay: float = Field(default=1.0, gt=0, le=1)
     head_lr: Rate | None = None
     head_weight_decay: Rate | None = None

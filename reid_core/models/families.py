@@ -22,6 +22,8 @@ class Family:
     last_downsampling: ClassVar[str | None] = None
     norm_after_pooling: ClassVar[str | None] = None  # which is then applied at each position
     timm_options: ClassVar[dict[str, Any]] = {}
+    # Whether each pass launches the same kernels and reads no value back, as CUDA graphs need.
+    can_be_graphed: ClassVar[bool] = False
 
     def fits(self, trunk: nn.Module) -> bool:
         """Tell whether a network is of this family."""
@@ -57,6 +59,7 @@ class Family:
 class ConvNeXtFamily(Family):
     trunk_type, block_types = ConvNeXt, (ConvNeXtBlock,)
     last_downsampling, norm_after_pooling = "stages.3.downsample", "head.norm"
+    can_be_graphed = True
 
     def to_timm_names(self, weights: dict[str, Any], trunk: Any) -> dict[str, Any]:
         is_the_authors = "downsample_layers.0.0.weight" in weights
@@ -66,6 +69,7 @@ class ConvNeXtFamily(Family):
 class ResNetFamily(Family):
     trunk_type, last_downsampling = ResNet, "layer4.0"
     block_types: ClassVar[tuple[type[nn.Module], ...]] = (BasicBlock, Bottleneck)
+    can_be_graphed = True
 
     def fits(self, trunk: nn.Module) -> bool:
         # An anti-aliased ResNet strides in a blur layer.
@@ -90,16 +94,19 @@ class ResNeStFamily(ResNetFamily):
 
 class MogaNetFamily(Family):
     trunk_type, block_types, last_downsampling = MogaNet, (MogaBlock,), "patch_embed4"
+    can_be_graphed = True
 
 
 class HorNetFamily(Family):
     trunk_type, block_types = HorNet, (HorBlock,)
     last_downsampling, norm_after_pooling = "downsample_layers.3", "norm"
+    can_be_graphed = True
 
 
 class ViTFamily(Family):
     block_types = (Block,)
     timm_options: ClassVar[dict[str, Any]] = {"dynamic_img_size": True}  # to resize its positions
+    can_be_graphed = True
 
     def fits(self, trunk: nn.Module) -> bool:
         return type(trunk) is VisionTransformer

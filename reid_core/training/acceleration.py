@@ -1,6 +1,7 @@
 """Changes to how a network trains on each kind of device. They alter only its rounding."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from reid_core.models.network import Network
 from reid_core.progress import say
 from reid_core.training.distributed import DistributedContext
 
-MIN_STEPS_TO_COMPILE = 2000  # a shorter run would not win back the compiler's time
+MIN_STEPS_TO_COMPILE = 10_000  # a shorter run would not win back the compiler's time
 
 Shapes = Iterable[tuple[int, int, int, int]]  # of the batches that one process will train on
 
@@ -40,29 +41,35 @@ def compile_branches(
     network: Network, compute: Compute, shapes: Shapes, backend: Any = "inductor"
 ) -> bool:
     """Compile the branches for training, if a whole step then works, and tell whether it does."""
-    buffers = [buffer.clone() for buffer in network.buffers()]
     for branch in network.backbones():
         compiled = torch.compile(branch.forward, backend=backend, dynamic=False)
         branch.forward = partial(_compiled_in_training, branch, compiled)  # type: ignore[method-assign]
+    trained = [parameter for parameter in network.branches.parameters() if parameter.requires_grad]
     try:
         for shape in shapes:  # the backward pass is compiled only when it first runs
             images = torch.ones(shape, device=compute.device)
-            with compute.autocast():
-                pooled = network(images.contiguous(memory_format=torch.channels_last))
-            trained = [
-                parameter for parameter in network.branches.parameters() if parameter.requires_grad
-            ]
-            torch.autograd.grad(torch.stack(pooled).sum(), trained)
+            with buffers_restored(network):
+                with compute.autocast():
+                    pooled = network(images.contiguous(memory_format=torch.channels_last))
+                torch.autograd.grad(torch.stack(pooled).sum(), trained)
     except Exception as error:  # without Triton or a C compiler, for one, and each has its own type
         for branch in network.backbones():
             del branch.forward
         cause = str(error).strip().partition("\n")[0]
         say(f"Compiling failed ({cause}). Training goes on uncompiled, which is slower.")
         return False
+    return True
+
+
+@contextmanager
+def buffers_restored(network: Network) -> Iterator[None]:
+    """Undo what trial passes do to BatchNorm's statistics."""
+    buffers = [buffer.clone() for buffer in network.buffers()]
+    try:
+        yield
     finally:
         for buffer, earlier in zip(network.buffers(), buffers, strict=True):
             buffer.copy_(earlier)
-    return True
 
 
 def _compiled_in_training(branch: nn.Module, compiled: Any, images: Tensor) -> Any:

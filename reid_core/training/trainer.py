@@ -25,6 +25,7 @@ from reid_core.models.network import Network
 from reid_core.progress import Forecast, Progress, say
 from reid_core.training.acceleration import accelerate
 from reid_core.training.checkpoint import CheckpointWriter, diverged, load_checkpoint
+from reid_core.training.cuda_graphs import Forward, GraphedForward
 from reid_core.training.data import TrainingData
 from reid_core.training.distributed import (
     SINGLE_PROCESS,
@@ -76,15 +77,23 @@ class ModelWithLoss(nn.Module):
         self._compute, self._context = compute, context
         whitens = network.architecture.whitening
         self.statistics = DescriptorMoments(network.dimensions) if whitens else None
+        self._pool: Forward = self._pool_eagerly
+        is_one_gpu = compute.device.type == "cuda" and context.world_size == 1
+        if is_one_gpu and next(network.backbones()).family.can_be_graphed:
+            self._pool = GraphedForward(self._pool_eagerly, network)
 
     def forward(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        with self._compute.autocast():
-            shares = self.network(self._context.share(images))
+        shares = self._pool(self._context.share(images))
         pooled = [self._context.gather(share) for share in shares]
         total, terms = self.objective(pooled, self.network.neck, labels)
         if self.statistics:
             self.statistics.update(pooled, self.network.neck)
         return total, terms
+
+    def _pool_eagerly(self, images: Tensor) -> list[Tensor]:
+        with self._compute.autocast():
+            pooled: list[Tensor] = self.network(images)
+        return pooled
 
 
 class Trainer:

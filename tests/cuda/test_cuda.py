@@ -5,9 +5,10 @@ import torch
 
 from reid_core.config.runtime import RuntimeSettings
 from reid_core.retrieval.engines.choice import choose_engine
-from reid_core.training.acceleration import compile_branches
+from reid_core.training.acceleration import buffers_restored, compile_branches
+from reid_core.training.cuda_graphs import GraphedForward
 from tests.support.engines import ENGINES, HARD_CASES, hard_case, rank_both
-from tests.support.training import LABELS, PIXELS, TinyData, tiny_trainer
+from tests.support.training import BACKBONES, LABELS, PIXELS, TinyData, tiny_trainer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
@@ -52,3 +53,33 @@ def test_branches_side_by_side_train_as_on_the_cpu_and_no_step_waits(compiled):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     torch.testing.assert_close(on_cuda.losses.cpu(), on_cpu.losses, rtol=0.02, atol=0.02)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_graphs_give_the_gradients_and_statistics_of_plain_passes(backbone, precision):
+    """The weights, the images and the seed change between replays, and then the size does."""
+    trainer = tiny_trainer("cuda", backbone, drop_path=0.5, model=BACKBONES[backbone])
+    network, dtype = trainer.network, getattr(torch, precision)
+
+    def plain(images):
+        with torch.autocast("cuda", dtype, enabled=precision != "float32"):
+            return network(images)
+
+    def step(forward, images, seed):
+        torch.manual_seed(seed)
+        network.zero_grad()
+        with buffers_restored(network):
+            pooled = torch.stack(forward(images))
+            pooled.square().sum().backward()
+            gradients = [one.grad for one in network.branches.parameters()]
+            parts = [pooled], gradients, list(network.buffers())
+            return [torch.cat([one.detach().flatten() for one in part]) for part in parts]
+
+    graphed = GraphedForward(plain, network)
+    for seed, side in enumerate((32, 32, 32, 64, 64)):
+        images = torch.randn(8, side, side, 3, device="cuda").permute(0, 3, 1, 2)
+        for found, right in zip(*(step(f, images, seed) for f in (graphed, plain)), strict=True):
+            assert (found - right).norm() <= 0.01 * right.norm()
+        for parameter in network.parameters():
+            parameter.data.mul_(0.9)

@@ -21,19 +21,10 @@ from reid_core.models.families import FAMILIES, family_of
 from reid_core.retrieval.engines.dense import DenseEngine
 from reid_core.retrieval.engines.on_torch import TorchArrays
 from tests.support.engines import ENGINES, hard_case, rank_both
-from tests.support.training import LABELS, PIXELS, tiny_trainer
+from tests.support.training import BACKBONES, LABELS, PIXELS, tiny_trainer
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="test_cuda.py has the real one")
 
-BACKBONES = {
-    "test_convnext": {},
-    "test_resnet": {},
-    "resnest14d": {},
-    "moganet_tiny": {},
-    "hornet_tiny_gf": {},
-    "test_vit": {"last_stride": 2},
-    "resnet34": {"non_local": True},
-}
 NO_TERMS = dict.fromkeys(LOSS_TERMS, 0.0) | {"itm": False}
 
 
@@ -88,6 +79,9 @@ def fake_cuda(monkeypatch):
         "torch.cuda.Stream": Mock(),
         "torch.cuda.current_stream": Mock(),
         "torch.cuda.stream": nullcontext,
+        "torch.cuda.device": nullcontext,
+        "torch.cuda.make_graphed_callables": lambda forward, *_, **__: forward,
+        "torch.random.fork_rng": nullcontext,
         "torch.nn.Module.to": move,
     }
     for name, value in stand_ins.items():

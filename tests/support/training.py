@@ -18,6 +18,16 @@ PIXELS = torch.randint(
 
 
 EVERY_TERM = dict.fromkeys(LOSS_TERMS, 1.0)
+# One of each family, with the settings that it needs.
+BACKBONES = {
+    "test_convnext": {},
+    "test_resnet": {},
+    "resnest14d": {},
+    "moganet_tiny": {},
+    "hornet_tiny_gf": {},
+    "test_vit": {"last_stride": 2},
+    "resnet34": {"non_local": True},
+}
 
 
 class TinyData:
