@@ -102,6 +102,7 @@ train:
   # adam, adamw, sgd (momentum 0.9), or another name that timm's optimiser factory knows.
   optimizer: adam
   lr: 0.003
+  # Under adam this is an L2 term, which erodes a pretrained ConvNeXt.
   weight_decay: 0.0005
   # Each block of the backbone has this share of the next block's rate.
   layer_decay: 1.0

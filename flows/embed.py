@@ -10,7 +10,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed, Failed
 
-from flows.pool import RETRY_DELAYS, Job, Pool, beating
+from flows.pool import Job, Pool, beating
+from flows.stage_tasks import RETRY_DELAYS
 from reid_core.errors import (
     EXIT_INTERRUPTED,
     BadInput,

@@ -32,7 +32,6 @@ from reid_core.progress import say
 from reid_core.storage.formats import value_fingerprint
 from reid_core.storage.yaml_file import read_yaml
 
-RETRY_DELAYS = [3.0, 15.0, 75.0]  # of a task, on its own machine
 TRIES = 3  # of a run whose worker is lost
 BEAT_LABEL, SECONDS_BETWEEN_BEATS = "reid.beat", 2
 SECONDS_UNTIL_LOST = 120

@@ -102,9 +102,7 @@ class PooledStudy:
             return RunOutcome(failure=state.message or f"It ended as {state.name}.")
         description = json.loads(state.message or "")
         ref = description["ref"]
-        self._repository.git(
-            "fetch", "--no-write-fetch-head", self._pool.git_remote, f"+{ref}:{ref}"
-        )
+        self._repository.fetch(self._pool.git_remote, ref)
         fetch_for_the_page(Revision.named(self._repository, ref))
         return variants.read_outcome(self._repository, description)
 

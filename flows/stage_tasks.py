@@ -7,7 +7,6 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed, Failed
 
-from flows.pool import RETRY_DELAYS
 from reid_core.config.params import Params
 from reid_core.config.runtime import RuntimeSettings
 from reid_core.errors import BadInput, Unavailable
@@ -18,6 +17,7 @@ from reid_workspace.stages import StageCrashed, StageRunner
 from reid_workspace.worktree import Worktree
 from tasks.stage.checkpoints import Checkpoints
 
+RETRY_DELAYS = [3.0, 15.0, 75.0]  # of a task, on its own machine
 # Their message says it all, so a flow ends with that and no traceback.
 KNOWN_FAILURES = (BadInput, StageCrashed, Unavailable)
 

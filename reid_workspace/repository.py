@@ -57,6 +57,10 @@ class Repository:
             raise GitFailed(without_credentials(f"git {arguments[0]} failed: {problem}"))
         return done.stdout
 
+    def fetch(self, remote: str, ref: str) -> None:
+        """Copy a remote's ref to the same name here."""
+        self.git("fetch", "--no-write-fetch-head", remote, f"+{ref}:{ref}")
+
     def head(self) -> str | None:
         """Return the commit checked out, or None before the first commit and outside git."""
         try:

@@ -58,7 +58,7 @@ class Snapshot:
             raise BadInput(f"{name!r} is not an experiment's name. `dvc exp list` shows them.")
         if remote:
             for ref in repository.git("ls-remote", remote, EXPERIMENTS + name).split()[1::2]:
-                repository.git("fetch", "--no-write-fetch-head", remote, f"+{ref}:{ref}")
+                repository.fetch(remote, ref)
         refs = _experiments(repository, name)
         if len(refs) != 1:
             raise BadInput(

@@ -54,7 +54,7 @@ def _agw(epochs: int, steps_per_epoch: int) -> dict[str, object]:
     }
 
 
-_FAST: dict[str, object] = {
+_SHORT: dict[str, object] = {
     "model.backbone": "convnext_tiny.fb_in22k",
     "model.branches": 1,
     "model.height": 128,
@@ -76,15 +76,22 @@ _FAST: dict[str, object] = {
     "train.pad": 8,
     "train.erase": 0.25,
 }
-_BALANCED = _FAST | {
-    "model.height": 192,
-    "model.width": 96,
+_FAST = _SHORT | {
     "model.whitening": True,
-    "model.flip_average": True,
     "loss.cosine_margin": 0.2,
-    "train.epochs": 7,
-    "train.start_scale": 0.66666667,
-    "train.grow_at": 0.45,
+    "train.lr": 4e-4,
+    "train.start_scale": 0.75,
+    "train.grow_at": 0.3,
+}
+_BALANCED = _SHORT | {
+    "model.backbone": "vit_base_patch14_dinov2.lvd142m",
+    "model.height": 140,
+    "model.width": 70,
+    "model.last_stride": 2,
+    "model.whitening": True,
+    "loss.cosine_margin": 0.2,
+    "train.lr": 1.2e-4,
+    "train.layer_decay": 0.89,
     "train.pad": 10,
     "train.erase": 0.5,
 }
@@ -114,30 +121,27 @@ RECIPES = {
         _FAST,
     ),
     "balanced": Recipe(
-        "fast for seven epochs, growing to 192x96: a better model, in about five times as long.",
+        "DINOv2's ViT-B at 140x70 for three epochs: a better model, in an hour without a GPU.",
         "Apache-2.0",
         _BALANCED,
     ),
     "accurate": Recipe(
-        "DINOv2's ViT-B for ten epochs, growing to 224x112: the best model, overnight or on a GPU.",
+        "balanced for ten epochs, growing to 224x112: the highest score, overnight or on a GPU.",
         "Apache-2.0",
         _BALANCED
         | {
-            "model.backbone": "vit_base_patch14_dinov2.lvd142m",
             "model.height": 224,
             "model.width": 112,
-            "model.last_stride": 2,
+            "model.flip_average": True,
             "train.epochs": 10,
-            "train.lr": 1.2e-4,
-            "train.layer_decay": 0.89,
             "train.start_scale": 0.625,
             "train.grow_at": 0.5,
         },
     ),
     "tracks": Recipe(
-        "fast, from tracks alone: within each camera first, and then on the people that it links.",
+        "fast's network from tracks alone: within each camera, then on the people that it links.",
         "Apache-2.0",
-        _FAST | {"data.tracks_are_people": False, "train.labels": "tracks"},
+        _SHORT | {"data.tracks_are_people": False, "train.labels": "tracks"},
     ),
     "cpu-market": Recipe(
         "DDFE in small: two ConvNeXt-T at 128x64 for one epoch.",

@@ -15,14 +15,14 @@ from reid_core.data.sources.samples import composed
 from reid_core.errors import BadInput
 from reid_core.evaluation.calibration import HOW_TO_CALIBRATE, Threshold
 from reid_core.inference.galleries import files, new_crops
-from reid_core.inference.galleries.index import Index, Mask
+from reid_core.inference.galleries.index import Index
 from reid_core.inference.galleries.live_file import LiveFile, creating
 from reid_core.inference.galleries.selection import Label, Selection
 from reid_core.inference.model import Model
 from reid_core.inference.pictures import Channels, Picture, Place
 from reid_core.inference.reading import embed_request
 from reid_core.inference.results import DEFAULT_RATE, Match, Result, Verdict
-from reid_core.retrieval.distances import Floats, Indices
+from reid_core.retrieval.distances import Floats, Indices, Mask
 
 if TYPE_CHECKING:
     from reid_core.inference.stored_crops import StoredCrops

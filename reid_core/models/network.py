@@ -41,7 +41,6 @@ class Network(nn.Module):
     mean: Tensor
     std: Tensor
     whitening: Tensor | None  # a matrix, which training fits
-    side_stream: torch.cuda.Stream | None = None  # on which the second branch runs
 
     def __init__(
         self,
@@ -74,10 +73,7 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Return each branch's pooled vector, before the neck and in float32."""
-        if self.side_stream is None or not images.is_cuda:  # it may have moved since
-            feature_maps = [branch(images) for branch in self.branches]
-        else:
-            feature_maps = self._side_by_side(images, self.side_stream)
+        feature_maps = [branch(images) for branch in self.branches]
         with torch.autocast(images.device.type, enabled=False):
             return [self.pool(feature_map) for feature_map in feature_maps]
 
@@ -96,15 +92,3 @@ class Network(nn.Module):
             with torch.autocast(images.device.type, enabled=False):
                 fused = fused @ self.whitening
         return F.normalize(fused), [F.normalize(descriptor) for descriptor in descriptors]
-
-    def _side_by_side(self, images: Tensor, side: torch.cuda.Stream) -> list[Tensor]:
-        main = torch.cuda.current_stream(images.device)
-        side.wait_stream(main)
-        with torch.cuda.stream(side):
-            second = self.branches[1](images)
-        first = self.branches[0](images)
-        main.wait_stream(side)
-        # Each is used on a stream that did not allocate it.
-        images.record_stream(side)
-        second.record_stream(main)
-        return [first, second]

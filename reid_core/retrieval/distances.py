@@ -17,6 +17,7 @@ from reid_core.quotas import core_count
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 GRID_BITS = 26
 MAX_BLOCK_CELLS = 2**24

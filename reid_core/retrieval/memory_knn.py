@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reid_core.quotas import core_count
-from reid_core.retrieval.distances import Floats, Indices, spans
+from reid_core.retrieval.distances import Floats, Indices, Mask, spans
 from reid_core.retrieval.engines.kernels import compiled, quantised, summed_freely
 from reid_core.retrieval.engines.products import byte_levels, byte_product
 from reid_core.retrieval.growing import with_room
@@ -25,8 +25,6 @@ QUERIES_AT_ONCE = 256
 # From this many queries, a matrix product beats plain loops. Each has its own best tile of rows.
 MIN_QUERIES_FOR_PRODUCT, PRODUCT_TILE, LOOP_TILE = 4, 1024, 65_536
 MIN_PRODUCTS_PER_THREAD = 4_000_000  # fewer take less time than waking a thread
-
-Mask = NDArray[np.bool_]
 
 
 class MemoryKnn:

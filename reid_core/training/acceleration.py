@@ -13,26 +13,19 @@ from reid_core.machine import keep_freed_memory
 from reid_core.models.compute import Compute
 from reid_core.models.network import Network
 from reid_core.progress import say
-from reid_core.training.distributed import DistributedContext
 
 MIN_STEPS_TO_COMPILE = 10_000  # a shorter run would not win back the compiler's time
 
 Shapes = Iterable[tuple[int, int, int, int]]  # of the batches that one process will train on
 
 
-def accelerate(
-    network: Network, compute: Compute, steps: int, shapes: Shapes, context: DistributedContext
-) -> None:
+def accelerate(network: Network, compute: Compute, steps: int, shapes: Shapes) -> None:
     """Apply the changes that make this network train faster on this device."""
     if compute.device.type == "cpu":
         keep_freed_memory()
         if compute.precision == "bfloat16":
             speed_up_depthwise(network)
-        return
-    # DistributedDataParallel waits for the gradients of one stream only.
-    if context.world_size == 1 and len(network.branches) == 2:
-        network.side_stream = torch.cuda.Stream(compute.device)
-    if steps >= MIN_STEPS_TO_COMPILE:
+    elif steps >= MIN_STEPS_TO_COMPILE:
         say("Compiling the network.")
         compile_branches(network, compute, shapes)
 

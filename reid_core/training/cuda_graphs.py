@@ -1,6 +1,6 @@
 """Replaying a network's forward and backward pass as CUDA graphs.
 
-Python takes two to four times as long to launch a step's kernels as a large GPU takes to run them.
+Python takes two or three times as long to launch a step's kernels as a large GPU takes to run them.
 The losses stay outside the graphs, so a new term may do whatever Python can.
 """
 
@@ -28,6 +28,8 @@ class GraphedForward:
         self._trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self._shape: torch.Size | None = None
         self._replay: Any = None
+        # torch captures on a stream of its own, and would warn that the gradients cross streams.
+        torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
 
     def __call__(self, images: Tensor) -> Sequence[Tensor]:
         if images.shape != self._shape:

@@ -142,7 +142,7 @@ class Trainer:
         size, count = (params.model.height, params.model.width), params.train.batch_size
         sizes = sorted({size, params.train.start_size(*size)})
         shapes = [(count // context.world_size, 3, *one) for one in sizes]
-        accelerate(self.network, here, self.schedule.steps, shapes, context)
+        accelerate(self.network, here, self.schedule.steps, shapes)
         self._optimizer = create_optimizer(self.network, self.objective, params.train)
         self._scaler = torch.amp.GradScaler(here.device.type, enabled=here.precision == "float16")
         self.step = 0

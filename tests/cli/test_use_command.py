@@ -42,7 +42,7 @@ def test_ddfe_market_is_the_papers_settings(reid):
         "loss": {"triplet": 1, "normalize_triplet": False, "itm": True, "itm_cross_entropy": 0.05}
         | {"curricular_face": 0.05, "margin": 0.4, "scale": 30, "cross_entropy": 0},
         "train": {"epochs": 120, "identities_per_batch": 16, "images_per_identity": 4}
-        | {"optimizer": "adam", "lr": 3.5e-4, "weight_decay": 5e-4, "schedule": "steps"},
+        | {"optimizer": "adam", "lr": 3.5e-4, "weight_decay": 0, "schedule": "steps"},
     }
     for section, values in paper.items():
         assert {key: params[section][key] for key in values} == values

@@ -38,10 +38,10 @@ def test_rankings_on_cuda_equal_those_on_the_cpu(case):
 
 
 @pytest.mark.parametrize("compiled", [False, True])
-def test_branches_side_by_side_train_as_on_the_cpu_and_no_step_waits(compiled):
+def test_graphed_steps_train_as_on_the_cpu_and_none_waits(compiled):
     settings = {"precision": "float32", "drop_path": 0, "flip": 0, "pad": 0, "erase": 0}
     on_cpu, on_cuda = (tiny_trainer(device, **settings) for device in ("cpu", "cuda"))
-    assert on_cuda.network.side_stream is not None
+    assert isinstance(on_cuda._model._pool, GraphedForward)
     if compiled:
         assert compile_branches(on_cuda.network, on_cuda.compute, [(8, 3, 32, 32)])
     batch = PIXELS[:8].cuda(), LABELS[:8].cuda()

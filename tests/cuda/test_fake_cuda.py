@@ -76,11 +76,8 @@ def fake_cuda(monkeypatch):
         "torch.cuda.get_device_capability": lambda _: (9, 0),
         "torch.cuda.is_bf16_supported": lambda: True,
         "torch.cuda.amp.common.amp_definitely_not_available": lambda: False,
-        "torch.cuda.Stream": Mock(),
-        "torch.cuda.current_stream": Mock(),
-        "torch.cuda.stream": nullcontext,
         "torch.cuda.device": nullcontext,
-        "torch.cuda.make_graphed_callables": lambda forward, *_, **__: forward,
+        "torch.cuda.make_graphed_callables": Mock(side_effect=lambda forward, *_, **__: forward),
         "torch.random.fork_rng": nullcontext,
         "torch.nn.Module.to": move,
     }
@@ -90,7 +87,6 @@ def fake_cuda(monkeypatch):
         "backward": backward,
         "numpy": numpy,
         "pin_memory": torch.clone,
-        "record_stream": Mock(),
     }
     for name, method in methods.items():
         monkeypatch.setattr(torch.Tensor, name, lambda *given, call=method: call(*given))
@@ -158,8 +154,13 @@ def test_ranking_keeps_to_the_card(fake_cuda):
     assert len(engine.rank(*asked[0])) == 2
 
 
-def test_a_network_that_left_the_card_does_not_use_its_stream():
-    network = tiny_trainer().network.eval()
-    expected = network.embed(PIXELS[:2])[0]
-    network.side_stream = Mock()
-    assert torch.equal(network.embed(PIXELS[:2])[0], expected)
+@pytest.mark.parametrize(("backbone", "sides"), [("test_convnext", [32, 64]), ("test_byobnet", [])])
+def test_a_known_family_is_captured_once_for_each_size(fake_cuda, backbone, sides):
+    model = {"height": 64, "width": 64, "last_stride": 2}
+    growing = {"start_scale": 0.5, "grow_at": 0.25}
+    trainer = tiny_trainer("cuda", backbone, drop_path=0, model=model, **growing)
+    for _ in range(4):
+        pixels = torch.zeros(8, 64, 64, 3, dtype=torch.uint8, device="cuda")
+        trainer.train_step(pixels, LABELS[:8].to("cuda"))
+    captures = torch.cuda.make_graphed_callables.call_args_list
+    assert [call.args[1][0].shape[2] for call in captures] == sides

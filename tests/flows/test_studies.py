@@ -36,6 +36,8 @@ def plan(workspace, study, tmp_path, base=None, seeds=1):
         ("agw-table3", 12, 6),
         ("tversky-sweep", 13, 11),
         ("two-cores", 7, 9),
+        ("ddfe-ten-epochs", 2, 2),
+        ("ddfe-decay", 3, 3),
     ],
 )
 def test_built_in_studies_validate_and_share_their_runs(finished, tmp_path, study, rows, runs):

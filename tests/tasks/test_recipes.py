@@ -40,7 +40,8 @@ def test_it_trains_extracts_and_scores(recipe, reid, tmp_path, monkeypatch):
     write_market(workspace / "market")
     monkeypatch.chdir(workspace.root)
     monkeypatch.setattr("tasks.stage.inputs.STARTED_NS", time.time_ns())
-    in_patches = {"model.height": 112, "model.width": 112} if recipe == "accurate" else {}
+    is_a_vit = recipe in ("balanced", "accurate")
+    in_patches = {"model.height": 112, "model.width": 112} if is_a_vit else {}
     options = (f"--set={key}={value}" for key, value in (SMALL | in_patches).items())
     assert reid("use", recipe, *options)[0] == 0
     for work in (prepare, train, extract, rerank, evaluate):

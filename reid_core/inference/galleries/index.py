@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from reid_core.config.data import DataSettings
 from reid_core.errors import BadInput
 from reid_core.inference.galleries.contract import CROP_SCHEMA, Changes, Crops, GalleryFile
 from reid_core.inference.galleries.selection import listed
 from reid_core.machine import free_memory
-from reid_core.retrieval.distances import Floats, Indices
+from reid_core.retrieval.distances import Floats, Indices, Mask
 from reid_core.retrieval.growing import with_room
 from reid_core.retrieval.knn import StreamingKnn
 
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 
 BYTES_PER_VALUE, BYTES_OF_LABELS = 5, 600
 MAX_SHARE_OF_MEMORY = 0.45  # since growing holds two copies for a moment
-
-Mask = NDArray[np.bool_]
 
 
 class Index:

@@ -39,7 +39,6 @@ class Shards:
     out: str
     names: list[str]  # in the order of their crops' paths
     to_embed: list[str]
-    crops: int
 
     def finish(self) -> None:
         """Declare the folder whole, and delete its outdated parts and its orders."""
@@ -90,7 +89,7 @@ def plan_shards(
         }
         for name, group in missing.items():
             store_text(folder, order_name(name), SHARDS_FORMAT.encode(common | {"crops": group}))
-    return Shards(out, names, list(missing), len(crops))
+    return Shards(out, names, list(missing))
 
 
 def split_into_shards(

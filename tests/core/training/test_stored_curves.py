@@ -26,6 +26,7 @@ SMALL = {
     "train.precision": "float32",
     "runtime.device": "cpu",
     "train.warmup": 0.25,
+    "train.weight_decay": 5e-4,
     "train.identities_per_batch": 4,
 }
 # The settings that the curves were stored with, where the recipes have others.
