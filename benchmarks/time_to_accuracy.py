@@ -51,7 +51,7 @@ def draw(points: list[Point], file: Path) -> None:
     for point in sorted(points, key=lambda one: one.cpu_minutes):
         place = point.cpu_minutes, point.mean_average_precision
         axes.plot(*place, "o", color=COLOUR, markerfacecolor="white" if point.is_estimate else None)
-        label = f"{point.recipe}, {place[1]:.1f}" + "\n(time estimated)" * point.is_estimate
+        label = f"{point.recipe}, {place[1]:.2f}" + "\n(time estimated)" * point.is_estimate
         is_below = point.is_estimate or place[1] < previous
         offset, edge = ((-4, -6), "top") if is_below else ((-4, 6), "bottom")
         axes.annotate(label, place, offset, textcoords="offset points", va=edge)

@@ -26,7 +26,7 @@ def test_the_points_are_the_first_tables_recipes():
 def test_the_readmes_chart_has_the_scores_of_the_results(tmp_path):
     draw(read_points((DOCS / "results.md").read_text("utf-8")), tmp_path / "chart.svg")
     drawn, committed = (
-        re.findall(r">([^<>]+, \d\d\.\d)</text>", file.read_text("utf-8"))
+        re.findall(r">([^<>]+, \d\d\.\d+)</text>", file.read_text("utf-8"))
         for file in (tmp_path / "chart.svg", DOCS / "time-to-accuracy.svg")
     )
     assert drawn == committed
