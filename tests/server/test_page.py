@@ -88,6 +88,8 @@ def test_by_keyboard_on_a_narrow_screen_from_empty_to_gone(server, page):
                 return
         pytest.fail(f"Tab never reaches {selector}")
 
+    # Playwright starts to catch choosers in the background, so a key can outrun a late listener.
+    page.on("filechooser", lambda _: None)
     page.set_viewport_size({"width": 340, "height": 640})
     page.goto(server.address)
     expect(page.locator("#summary")).to_contain_text("empty. Choose a picture")
