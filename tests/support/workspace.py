@@ -46,7 +46,7 @@ def eventually(condition, seconds=240):
 
 
 def tripwire(process, event, subject, action, count=1):
-    """Environment variables that arm tests/support/tripwire."""
+    """Environment variables that arm the tripwire in tests/support/startup."""
     wire = {
         "process": process,
         "event": event,
@@ -54,7 +54,7 @@ def tripwire(process, event, subject, action, count=1):
         "action": action,
         "count": count,
     }
-    return {"TRIPWIRE": json.dumps(wire), "PYTHONPATH": str(Path(__file__).with_name("tripwire"))}
+    return {"TRIPWIRE": json.dumps(wire)}
 
 
 @dataclass

@@ -1,14 +1,20 @@
-"""Strikes at an exact moment in any Python process that has this folder on its path.
+"""Runs first in every Python process that the tests start: it saves time, and arms a tripwire.
 
 TRIPWIRE is JSON: the `count`th time that an audit `event`'s first argument ends in `subject`, in
 a process whose command line holds `process`, the Python code `action` runs.
 """
 
+import atexit
+import gc
 import json
 import os
 import sys
 
-WIRE = json.loads(os.environ["TRIPWIRE"])
+# Collecting garbage while it imports and as it exits takes a third of a short DVC or Prefect call.
+gc.set_threshold(200_000)
+atexit.register(gc.freeze)
+
+WIRE = json.loads(os.environ.get("TRIPWIRE", "{}"))
 
 
 def watch(event, arguments):
@@ -18,5 +24,5 @@ def watch(event, arguments):
             exec(WIRE["action"], {"os": os, "subject": arguments[0]})
 
 
-if WIRE["process"] in " ".join(sys.orig_argv):
+if WIRE and WIRE["process"] in " ".join(sys.orig_argv):
     sys.addaudithook(watch)
