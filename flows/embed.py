@@ -29,6 +29,9 @@ from reid_core.storage.yaml_file import read_yaml
 from reid_workspace.request import Request
 from tasks.stage import paths
 
+# Only a run's state reaches the caller from a worker, so its name says what kind of failure it was.
+BAD_INPUT_STATE = "BadInput"
+
 
 @flow(name="reid", persist_result=False)
 def embed(
@@ -92,17 +95,19 @@ def embed_on_pool(
         shard: Job(f"shard {number}", {"out": shards.out, "shard": shard})
         for number, shard in enumerate(shards.to_embed, 1)
     }
-    failures = [
-        f"{jobs[shard].name}: {state.message}"
-        for shard, state in workers.run(jobs)
-        if not state.is_completed()
-    ]
-    if failures:
-        raise BadInput(
-            f"Run this again once these are mended; the rest is kept:{bullets(failures)}"
-        )
+    check_completed({jobs[shard].name: state for shard, state in workers.run(jobs)})
     shards.finish()
     return f"{shards.out} has {len(shards.names):,} shards: {len(jobs):,} embedded now."
+
+
+def check_completed(states: dict[str, State[Any]]) -> None:
+    """Name each shard that failed. Unless one met bad input, another try may be enough."""
+    failed = {name: state for name, state in states.items() if not state.is_completed()}
+    causes = bullets([f"{name}: {state.message}" for name, state in failed.items()])
+    if any(state.name == BAD_INPUT_STATE for state in failed.values()):
+        raise BadInput(f"Run this again once these are mended; the rest is kept:{causes}")
+    if failed:
+        raise Unavailable(f"These shards did not finish. Run this again; the rest is kept:{causes}")
 
 
 @flow(name="reid-shard", persist_result=False)
@@ -110,8 +115,11 @@ def embed_one_shard(out: str, shard: str) -> State[Any]:
     """Embed one shard of a run of reid/embed."""
     with beating():
         state = _embed_shard(out, shard, return_state=True)
+    if state.is_completed():
+        return Completed()
     error = state.result(raise_on_failure=False)
-    return Completed() if state.is_completed() else Failed(message=str(error))
+    name = BAD_INPUT_STATE if isinstance(error, BadInput) else "Failed"
+    return Failed(name=name, message=str(error))
 
 
 def _is_worth_another_try(_: Any, __: Any, state: State[Any]) -> bool:

@@ -8,8 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 import psutil
 import pyarrow.parquet as pq
 import pytest
+from prefect.states import Completed, Crashed, Failed
 
-from reid_core.api import Gallery, Model
+from flows.embed import BAD_INPUT_STATE, check_completed
+from reid_core.api import BadInput, Gallery, Model, Unavailable
 from reid_core.features.sharded import local_features
 from tests.released import STORED
 from tests.support.market import jpeg
@@ -144,3 +146,10 @@ def test_shards_give_one_machines_gallery_though_a_worker_is_killed(up, s3, tmp_
     query = "search", next((user / "data/market/query").iterdir()), "--model", MODEL, "--json"
     assert found(reid(*query, "--gallery", out)) == found(reid(*query, "--gallery", alone))
     assert found(reid("score", out, "--json")) == found(reid("score", alone, "--json"))
+
+
+@pytest.mark.parametrize(("name", "error"), [("Failed", Unavailable), (BAD_INPUT_STATE, BadInput)])
+def test_failed_shards_are_bad_input_only_if_one_met_it(name, error):
+    states = {"a": Completed(), "b": Crashed(message="lost"), "c": Failed(name=name, message="why")}
+    with pytest.raises(error, match=r"kept:\n  b: lost\n  c: why$"):
+        check_completed(states)
