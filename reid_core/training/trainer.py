@@ -242,7 +242,7 @@ class Trainer:
         opened = self.data.open(self.params.model, device, runtime, checkpoint.parent, is_first)
         with (
             opened as (images, validation),
-            Progress("train", schedule.steps * batch_size, done=self.step * batch_size) as progress,
+            self._progress() as progress,
             Monitor(log_dir if is_first else None, self.step, self.objective.term_names) as monitor,
             CheckpointWriter(checkpoint) as writer,
         ):
@@ -275,6 +275,15 @@ class Trainer:
                     saved_at = time.monotonic()  # in every process, or the others would stay due
                     if device.type == "cuda":
                         pause = (saved_at - started) / MAX_SHARE_SAVING
+
+    def _progress(self) -> Progress:
+        schedule, batch_size = self.schedule, self.params.train.batch_size
+        return Progress(
+            "train",
+            schedule.steps * batch_size,
+            done=self.step * batch_size,
+            work=lambda images: schedule.work(images // batch_size),
+        )
 
     def _fit_whitening(self) -> None:
         if self._model.statistics:

@@ -1,4 +1,5 @@
 import csv
+import io
 import resource
 import threading
 from types import SimpleNamespace
@@ -70,6 +71,20 @@ def test_images_grow_once_and_the_forecast_counts_their_cost():
     trainer.fit()
     assert sizes == [(48, 32)] * 6 + [(96, 64)] * 2
     assert list(map(trainer.schedule.work, (4, 6, 8))) == [1, 1.5, 3.5]
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_the_time_left_counts_the_larger_images_to_come(monkeypatch, terminal):
+    trainer, stream = tiny_trainer(start_scale=0.5, grow_at=0.5, data=TinyData(3)), io.StringIO()
+    stream.isatty = lambda: terminal
+    monkeypatch.setattr("sys.stderr", stream)
+    monkeypatch.setattr("reid_core.training.trainer.SECONDS_BETWEEN_LOOKS", 0)
+    clock = SimpleNamespace(monotonic=lambda: 10 * trainer.step)
+    monkeypatch.setattr("reid_core.progress.time", clock)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.fit()
+    # One small step of 10 s is left, and four that have four times the pixels.
+    assert "02:50 left, step 3/8" in stream.getvalue()
 
 
 def test_a_shortened_cosine_run_keeps_its_shape():
