@@ -81,4 +81,4 @@ class Forecast:
 def _time_left(work: Work, earlier: int, now: int, last: int, seconds: float) -> str:
     """Return the time from `now` to `last`, if it took `seconds` to get there from `earlier`."""
     done, to_do = work(now) - work(earlier), work(last) - work(now)
-    return tqdm.format_interval(seconds * to_do / done if done else 0)
+    return str(tqdm.format_interval(seconds * to_do / done if done else 0))
