@@ -34,8 +34,10 @@ def create_trunk(name: str) -> Any:
 
 
 class Backbone(nn.Module):
-    def __init__(self, architecture: Architecture, weights: Mapping[str, Tensor] | None) -> None:
-        """Build the backbone, or refuse with every setting that it cannot honour."""
+    def __init__(
+        self, architecture: Architecture, weights: Mapping[str, Tensor] | None, check: bool = True
+    ) -> None:
+        """Build the backbone. With `check`, refuse with every setting that it cannot honour."""
         super().__init__()
         self.trunk = create_trunk(architecture.backbone)
         if weights is not None:
@@ -45,7 +47,7 @@ class Backbone(nn.Module):
         if norm := self.family.norm_after_pooling:
             self.final_norm = dict(self.trunk.named_modules()).get(norm, self.final_norm)
             delattr(self.trunk, norm.partition(".")[0])
-        if problems := list(self._problems(architecture)):
+        if check and (problems := list(self._problems(architecture))):
             raise BadInput(
                 f"model.backbone is {architecture.backbone}. Change these settings, or choose a "
                 f"ConvNeXt, ResNet, ResNeSt, MogaNet or HorNet:{bullets(problems)}"

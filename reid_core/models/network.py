@@ -47,11 +47,12 @@ class Network(nn.Module):
         architecture: Architecture,
         backbone_weights: Mapping[str, Tensor] | None = None,
         normalization: Normalization = IMAGENET,
+        check: bool = True,
     ) -> None:
         super().__init__()
         self.architecture, self.normalization = architecture, normalization
         self.branches = nn.ModuleList(
-            Backbone(architecture, backbone_weights) for _ in range(architecture.branches)
+            Backbone(architecture, backbone_weights, check) for _ in range(architecture.branches)
         )
         self.dimensions = next(self.backbones()).channels
         self.pool = GeM(architecture.gem_p, architecture.gem_learnable)

@@ -6,6 +6,7 @@ import statistics
 
 import pytest
 
+from reid_core.config.recipes import apply_recipe
 from reid_core.errors import BadInput
 from reid_workspace.pipeline import Pipeline
 from reid_workspace.studies.definition import BUILT_IN, Study
@@ -38,12 +39,21 @@ def plan(workspace, study, tmp_path, base=None, seeds=1):
         ("two-cores", 7, 9),
         ("ddfe-ten-epochs", 2, 2),
         ("ddfe-decay", 3, 3),
+        ("short-runs", 6, 6),
     ],
 )
 def test_built_in_studies_validate_and_share_their_runs(finished, tmp_path, study, rows, runs):
     planned = plan(finished, study, tmp_path)
     assert (len(planned.rows), len(planned.runs)) == (rows, runs)
     assert len(plan(finished, study, tmp_path, base="cpu-market").runs) == runs
+
+
+@pytest.mark.parametrize("recipe", ["fast", "balanced"])
+def test_a_trial_that_is_named_after_a_recipe_has_its_settings(recipe):
+    study = Study.load("short-runs")
+    common = study.common | {"data.source": "market"}
+    trial = apply_recipe(study.base, {}, common | study.variants[recipe].set)
+    assert trial == apply_recipe(recipe, {}, common)
 
 
 @pytest.mark.parametrize(

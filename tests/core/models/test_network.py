@@ -63,6 +63,18 @@ def test_a_saved_model_loads_alone(saved):
     assert torch.equal(load_model(folder)[0].embed(PIXELS)[0], network.embed(PIXELS)[0])
 
 
+@pytest.mark.parametrize("backbone", ["test_convnext", "test_resnet", "test_vit"])
+def test_loading_draws_no_weights_and_loses_none(tmp_path, backbone):
+    network = Network(Architecture(backbone=backbone, height=64, width=32, last_stride=2)).eval()
+    save_model(tmp_path / "model", network, {})
+    before = torch.get_rng_state()
+    loaded = load_model(tmp_path / "model")[0]
+    assert torch.equal(torch.get_rng_state(), before)
+    pixels = PIXELS.repeat(1, 2, 1, 1)
+    assert torch.equal(loaded.embed(pixels)[0], network.embed(pixels)[0])
+    assert [name for name, p in loaded.named_parameters() if not p.requires_grad] == ["neck.bias"]
+
+
 def test_a_damaged_model_is_refused(saved):
     weights = saved[1] / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-4] + b"oops")
