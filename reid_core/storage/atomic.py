@@ -44,6 +44,8 @@ def exclusively(lock_file: Path, activity: str) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
+        if not lock_file.exists():
+            lock_file.touch()  # filelock may take a file that cannot be made for one that is held
         say(f"Waiting for another process that is {activity} (it holds {lock_file})")
         lock.acquire()
     try:

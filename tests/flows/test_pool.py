@@ -1,6 +1,7 @@
 """Studies and embedding on a work pool: a real server, real workers, and S3 on loopback."""
 
 import csv
+import signal
 import threading
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
@@ -61,6 +62,16 @@ def kill_with_children(process):
         with suppress(psutil.NoSuchProcess):
             one.kill()
     process.wait()
+
+
+def descendant(module):
+    """The one process under this test that runs `python -m MODULE`."""
+    [process] = [
+        one
+        for one in psutil.Process().children(recursive=True)
+        if one.as_dict(["cmdline"], [])["cmdline"][1:3] == ["-m", module]
+    ]
+    return process
 
 
 def count_downloads(s3, prefix, on_download=None):
@@ -146,6 +157,34 @@ def test_shards_give_one_machines_gallery_though_a_worker_is_killed(up, s3, tmp_
     query = "search", next((user / "data/market/query").iterdir()), "--model", MODEL, "--json"
     assert found(reid(*query, "--gallery", out)) == found(reid(*query, "--gallery", alone))
     assert found(reid("score", out, "--json")) == found(reid("score", alone, "--json"))
+
+
+def test_abandoned_runs_are_taken_over_and_ctrl_c_cancels_them(up, s3, tmp_path):
+    def states():
+        runs = up.api.post("/flow_runs/filter", json={}).json()
+        return sorted(run["state_type"] for run in runs)
+
+    user, midway, over = up.workspace, threading.Event(), threading.Event()
+    source, out = s3.upload(user / "data/market", "market"), f"s3://{s3.bucket}/features"
+    count_downloads(s3, "market", lambda: midway.set() or over.wait(240))
+    options = f"--out={out}", f"--model={MODEL}", "--pool=reid", "--shard-size=17"
+    first = user.start("reid", "embed", source, *options)
+    eventually(lambda: states() == ["SCHEDULED"] * 3)
+    descendant("flows.embed").kill()  # as in a power cut, it can cancel nothing
+    first.communicate(timeout=60)
+
+    second = user.start("reid", "embed", source, *options)
+    assert any("Waiting for workers" in line for line in second.stdout)
+    with workers(up, [tmp_path / "worker"]):
+        assert midway.wait(120)
+        assert states() == ["RUNNING", "SCHEDULED", "SCHEDULED"]
+        shard = descendant("prefect.engine")
+        second.send_signal(signal.SIGINT)
+        output, _ = second.communicate(timeout=60)
+        assert (second.returncode, "Traceback" in output) == (130, False)
+        eventually(lambda: states() == ["CANCELLED"] * 3, 90)
+        eventually(lambda: not shard.is_running(), 60)
+    over.set()
 
 
 @pytest.mark.parametrize(("name", "error"), [("Failed", Unavailable), (BAD_INPUT_STATE, BadInput)])

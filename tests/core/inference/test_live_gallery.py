@@ -275,3 +275,9 @@ def test_readers_see_whole_changes_and_a_kill_loses_none_that_was_acknowledged(
     acknowledged += [int(line) for writer in writers for line in writer.communicate()[0].split()]
     held = people(Gallery("g.gallery", loaded))
     assert held & set(acknowledged) == {person for person in acknowledged if person % 3}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /proc")
+def test_a_folder_that_takes_no_file_is_refused_and_not_waited_for(loaded):
+    with pytest.raises(BadInput, match=r"Cannot write /proc/g\.gallery"):
+        Gallery.create("/proc/g.gallery", loaded)
