@@ -17,7 +17,7 @@ from reid_core.evaluation.calibration import HOW_TO_CALIBRATE, Threshold
 from reid_core.inference.galleries import files, new_crops
 from reid_core.inference.galleries.index import Index
 from reid_core.inference.galleries.live_file import LiveFile, creating
-from reid_core.inference.galleries.selection import Label, Selection
+from reid_core.inference.galleries.selection import Label, Selection, as_label
 from reid_core.inference.model import Model
 from reid_core.inference.pictures import Channels, Picture, Place
 from reid_core.inference.reading import embed_request
@@ -263,7 +263,10 @@ def _camera_names(camera: Label | Iterable[Label] | None) -> tuple[str, ...]:
     if camera is None:
         return ()
     given = camera if isinstance(camera, Iterable) and not isinstance(camera, str) else [camera]
-    return tuple(composed(str(name)) for name in given)
+    # A Parquet gallery may hold text that is too long to be added as a label.
+    return tuple(
+        composed(one) if isinstance(one, str) else as_label("camera", one) for one in given
+    )
 
 
 def _matches(index: Index, rows: Indices, cosines: Floats, least: float | None) -> list[Match]:

@@ -281,3 +281,11 @@ def test_readers_see_whole_changes_and_a_kill_loses_none_that_was_acknowledged(
 def test_a_folder_that_takes_no_file_is_refused_and_not_waited_for(loaded):
     with pytest.raises(BadInput, match=r"Cannot write /proc/g\.gallery"):
         Gallery.create("/proc/g.gallery", loaded)
+
+
+@pytest.mark.parametrize("camera", [3, 3.0, np.float32(3), "3", np.array([3.0])])
+def test_a_camera_is_searched_by_any_number_that_adds_to_it(gallery, draw, camera):
+    gallery.add(draw(1), camera=4)
+    added = gallery.add(draw(1), camera=camera)
+    [result] = gallery.search(draw(1), camera=camera)
+    assert ids(result) == list(added)
