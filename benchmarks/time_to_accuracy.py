@@ -17,7 +17,6 @@ COLOUR = "#1f5fa8"
 class Point:
     recipe: str
     cpu_minutes: float
-    is_estimate: bool
     mean_average_precision: float
 
 
@@ -29,8 +28,7 @@ def read_points(page: str) -> list[Point]:
     for row in rows:
         cells = dict(zip(header, row, strict=True))
         if (recipe := cells["Recipe"].strip("`")) in RECIPES:
-            hedge, _, minutes = cells["CPU minutes"].rpartition(" ")
-            points.append(Point(recipe, float(minutes), bool(hedge), float(cells["mAP"])))
+            points.append(Point(recipe, float(cells["CPU minutes"]), float(cells["mAP"])))
     return points
 
 
@@ -50,9 +48,10 @@ def draw(points: list[Point], file: Path) -> None:
     previous = 0.0
     for point in sorted(points, key=lambda one: one.cpu_minutes):
         place = point.cpu_minutes, point.mean_average_precision
-        axes.plot(*place, "o", color=COLOUR, markerfacecolor="white" if point.is_estimate else None)
-        label = f"{point.recipe}, {place[1]:.2f}" + "\n(time estimated)" * point.is_estimate
-        is_below = point.is_estimate or place[1] < previous
+        axes.plot(*place, "o", color=COLOUR)
+        label = f"{point.recipe}, {place[1]:.2f}"
+        # A label keeps clear of the point before it, and of the published level's line.
+        is_below = place[1] < previous or place[1] > level - 5
         offset, edge = ((-4, -6), "top") if is_below else ((-4, 6), "bottom")
         axes.annotate(label, place, offset, textcoords="offset points", va=edge)
         previous = place[1]

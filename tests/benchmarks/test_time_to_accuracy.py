@@ -8,7 +8,7 @@ PAGE = """Text.
 |---|---:|---:|
 | `fast` | 20.5 | 70.25 |
 | `fast`, twice as long | 41 | 72 |
-| `accurate` | about 400 | 90 |
+| `accurate` | 400 | 90 |
 
 | Recipe | CPU minutes | mAP |
 |---|---:|---:|
@@ -17,10 +17,7 @@ PAGE = """Text.
 
 
 def test_the_points_are_the_first_tables_recipes():
-    assert read_points(PAGE) == [
-        Point("fast", 20.5, False, 70.25),
-        Point("accurate", 400, True, 90),
-    ]
+    assert read_points(PAGE) == [Point("fast", 20.5, 70.25), Point("accurate", 400, 90)]
 
 
 def test_the_readmes_chart_has_the_scores_of_the_results(tmp_path):
