@@ -78,6 +78,7 @@ def fake_cuda(monkeypatch):
         "torch.cuda.amp.common.amp_definitely_not_available": lambda: False,
         "torch.cuda.device": nullcontext,
         "torch.cuda.make_graphed_callables": Mock(side_effect=lambda forward, *_, **__: forward),
+        "reid_core.training.cuda_graphs.gc": Mock(),  # slow, and only a real capture needs it
         "torch.random.fork_rng": nullcontext,
         "torch.nn.Module.to": move,
     }
