@@ -13,7 +13,6 @@ from prefect.states import Completed, Failed
 from flows.pool import Job, Pool, beating
 from flows.stage_tasks import RETRY_DELAYS
 from reid_core.errors import (
-    EXIT_INTERRUPTED,
     BadInput,
     Unavailable,
     bullets,
@@ -142,8 +141,5 @@ def _embed_shard(out: str, shard: str) -> None:
 if __name__ == "__main__":
     from flows import embed as importable  # workers find a flow by its module's name
 
-    try:
-        with exit_on_known_errors():
-            print(importable.embed_on_pool(**json.loads(sys.argv[1])))
-    except KeyboardInterrupt:
-        sys.exit(EXIT_INTERRUPTED)
+    with exit_on_known_errors():
+        print(importable.embed_on_pool(**json.loads(sys.argv[1])))

@@ -19,7 +19,7 @@ from prefect.states import Completed, Failed
 from flows.pool import run_name
 from flows.pooled_study import PooledStudy
 from flows.stage_tasks import KNOWN_FAILURES, run_in_worktree
-from reid_core.errors import EXIT_INTERRUPTED, exit_on_known_errors
+from reid_core.errors import exit_on_known_errors
 from reid_core.progress import say
 from reid_workspace.pipeline import Pipeline
 from reid_workspace.repository import Repository
@@ -73,8 +73,5 @@ def _outcomes_here(plan: Plan) -> Generator[tuple[str, RunOutcome], None, None]:
 
 
 if __name__ == "__main__":
-    try:
-        with exit_on_known_errors():
-            run_study(pickle.loads(Path(sys.argv[1]).read_bytes()))
-    except KeyboardInterrupt:
-        sys.exit(EXIT_INTERRUPTED)
+    with exit_on_known_errors():
+        run_study(pickle.loads(Path(sys.argv[1]).read_bytes()))

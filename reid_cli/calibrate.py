@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from reid_cli.console import Assignments
-from reid_cli.model_choice import ModelPath, Pixels, Size, load_model, parse_size
+from reid_cli.model_choice import ModelPath, Pixels, Size, load_model
 from reid_cli.workspace import params_for_source, workspace_params
 from reid_core.inference.results import DEFAULT_RATE
 from reid_core.terminal import show
@@ -35,13 +35,11 @@ def calibrate(
         training_hashes,
     )
     from reid_core.inference.reading import check_reading_settings
-    from reid_core.machine import keep_freed_memory
 
     check_reading_settings(key.removeprefix("data.") for key in parse_overrides(assignments or []))
     params, data = params_for_source(source, assignments or [])
     check_source(data.source)
-    keep_freed_memory()
-    loaded = load_model(model, None, pixels=pixels, size=parse_size(size))
+    loaded = load_model(model, None, pixels=pixels, size=size)
     check_calibration_output(file := calibration_place(loaded.path))
     workspace = workspace_params()[0]
     trained_on = training_hashes(loaded, workspace / paths.MODEL, workspace / paths.DATASET)

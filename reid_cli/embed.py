@@ -40,7 +40,6 @@ def embed(
     from reid_core.inference.embedding import embed_source
     from reid_core.inference.galleries.files import check_parquet_output
     from reid_core.inference.reading import embed_request
-    from reid_core.machine import keep_freed_memory
     from reid_core.progress import say
 
     given = parse_overrides(assignments or [])
@@ -71,9 +70,8 @@ def embed(
     if is_s3(out):
         raise BadInput("Only --pool writes to S3. Name a file here, and upload it afterwards.")
     check_parquet_output(file := Path(out))
-    keep_freed_memory()
     earlier = file if file.is_file() and file.stat().st_size else None
-    loaded = load_model(model, rev, pixels=pixels, size=parse_size(size), fed_like=earlier)
+    loaded = load_model(model, rev, pixels=pixels, size=size, fed_like=earlier)
     if preprocessing := loaded.info.preprocessing:
         say(
             "Feeding it RGB crops of {}x{}, with {pixels} pixels.".format(

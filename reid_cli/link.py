@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from reid_cli.console import AsJson, Html, features_place
-from reid_cli.workspace import workspace_params
+from reid_cli.workspace import workspace_runtime
 from reid_core.errors import BadInput
 from reid_core.evaluation.formatting import links_sentence
 
@@ -27,7 +27,6 @@ def link(
     as_json: AsJson = False,
 ) -> None:
     """Group tracks into people, across cameras."""
-    from reid_core.config.runtime import RuntimeSettings
     from reid_core.evaluation.linked_people import link_features, summarize_links
     from reid_core.features.tracked import TrackedFeatures
     from reid_core.html.page import check_page_output
@@ -41,11 +40,10 @@ def link(
     check_people_output(out)
     if html:
         check_page_output(html)
-    runtime = RuntimeSettings.parse(workspace_params()[1].get("runtime", {}), "runtime")
     tracked = TrackedFeatures(features)
     if not tracked.tracks.cameras.any():
         say("All tracks are from one camera, where strangers look alike too. Check the links.")
-    links = link_features(tracked, runtime, strictness)
+    links = link_features(tracked, workspace_runtime(), strictness)
     save_people(out, tracked, links)
     summary = summarize_links(tracked, links)
     if html:

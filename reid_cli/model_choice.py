@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from reid_cli.workspace import find_workspace, workspace_params
+from reid_cli.workspace import find_workspace, workspace_params, workspace_runtime
 from reid_core.errors import BadInput
 from tasks.stage import paths
 
@@ -65,17 +65,19 @@ def model_place(
         yield place
 
 
-def load_model(named: Path | None, rev: str | None, **options: Any) -> "Model":
+def load_model(
+    named: Path | None, rev: str | None, size: str | None = None, **options: Any
+) -> "Model":
     """Load a model on the workspace's device, at its extract stage's precision."""
     from reid_core.config.extract import ExtractSettings
-    from reid_core.config.runtime import RuntimeSettings
     from reid_core.inference.model import Model
+    from reid_core.machine import keep_freed_memory
 
-    _, params = workspace_params()
-    extract = ExtractSettings.parse(params.get("extract", {}), "extract").model_dump()
-    device = RuntimeSettings.parse(params.get("runtime", {}), "runtime").device
+    keep_freed_memory()
+    extract = ExtractSettings.parse(workspace_params()[1].get("extract", {}), "extract")
+    options |= extract.model_dump() | {"size": parse_size(size)}
     with model_place(named, rev) as place:
-        return Model(place, device=device, **extract, **options)
+        return Model(place, device=workspace_runtime().device, **options)
 
 
 def parse_size(text: str | None) -> tuple[int, int] | None:

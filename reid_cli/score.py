@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from reid_cli.console import AsJson, Assignments, features_place, print_table
-from reid_cli.model_choice import ModelPath, Pixels, Rev, Size, load_model, parse_size
+from reid_cli.model_choice import ModelPath, Pixels, Rev, Size, load_model
 from reid_cli.workspace import params_for_source, workspace_params
 from reid_core.errors import BadInput
 from reid_core.evaluation.formatting import Metrics, metrics_table, queries_sentence, roc_sentence
@@ -76,7 +76,6 @@ def evaluate(
     from reid_core.data.sources.location import check_source
     from reid_core.evaluation.metrics import score_file
     from reid_core.inference.scoring import embed_test_set
-    from reid_core.machine import keep_freed_memory
 
     sections = {assignment.partition(".")[0].strip() for assignment in assignments or []}
     for section in sections - {"data", "evaluate", "rerank"}:
@@ -85,8 +84,7 @@ def evaluate(
     check_source(data.source)
     scoring, runtime = EvaluateSettings(**params["evaluate"]), RuntimeSettings(**params["runtime"])
     reranking = RerankSettings(**params["rerank"]) if rerank or "rerank" in sections else None
-    keep_freed_memory()
-    loaded = load_model(model, rev, pixels=pixels, size=parse_size(size))
+    loaded = load_model(model, rev, pixels=pixels, size=size)
     with tempfile.TemporaryDirectory() as folder:
         features = Path(folder, "features.parquet")
         embed_test_set(loaded, data, scoring.min_frame_gap, runtime.workers, features)

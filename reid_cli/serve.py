@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from reid_cli.model_choice import ModelPath, Pixels, Rev, Size, load_model, parse_size
+from reid_cli.model_choice import ModelPath, Pixels, Rev, Size, load_model
 from reid_core.progress import say
 
 
@@ -25,15 +25,13 @@ def serve(
 ) -> None:
     """Search, add and remove people over HTTP and in a browser, on this machine only."""
     from reid_core.api import Gallery
-    from reid_core.machine import keep_freed_memory
     from reid_server import running
 
     token = running.choose_token()
     with running.listen(port) as listener:
-        keep_freed_memory()
         is_new = not gallery.exists() and (start_from or gallery.suffix.lower() != ".parquet")
         fed_like = start_from if is_new else gallery
-        loaded = load_model(model, rev, pixels=pixels, size=parse_size(size), fed_like=fed_like)
+        loaded = load_model(model, rev, pixels=pixels, size=size, fed_like=fed_like)
         if is_new:
             Gallery.create(gallery, loaded, start_from=start_from).close()
             say(f"Made the live gallery {gallery}.")

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from reid_cli.console import print_table
 from reid_cli.model_choice import Rev, model_place
 from reid_cli.settings import change_params
-from reid_cli.workspace import find_workspace
+from reid_cli.workspace import find_workspace, workspace_runtime
 from reid_core.errors import BadInput
 from tasks.stage import paths
 
@@ -73,15 +73,9 @@ def checkpoints(
     ] = None,
 ) -> None:
     """List the checkpoints of unfinished runs, or remove some. One that is training stays."""
-    from reid_core.config.runtime import RuntimeSettings
-    from reid_core.storage.yaml_file import read_yaml
     from tasks.stage.checkpoints import Checkpoints
 
-    workspace = find_workspace()
-    runtime = RuntimeSettings.parse(
-        read_yaml(workspace / paths.PARAMS).get("runtime", {}), "runtime"
-    )
-    store = Checkpoints(runtime, workspace)
+    store = Checkpoints(workspace_runtime(), find_workspace())
     runs = {run.key[:SHORT_KEY]: run for run in store.saved_runs()}
     for key in set(remove or []) - runs.keys():
         raise BadInput(f"No checkpoint has the key {key}. `reid checkpoints` lists them.")

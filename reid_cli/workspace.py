@@ -9,6 +9,7 @@ from tasks.stage.paths import PARAMS, PIPELINE
 if TYPE_CHECKING:
     from reid_core.config.data import DataSettings
     from reid_core.config.params import Params
+    from reid_core.config.runtime import RuntimeSettings
 
 
 def find_workspace() -> Path:
@@ -33,6 +34,13 @@ def workspace_params() -> tuple[Path, dict[str, Any]]:
     except BadInput:
         return Path.cwd(), {}
     return workspace, read_yaml(workspace / PARAMS)
+
+
+def workspace_runtime() -> "RuntimeSettings":
+    """Return the workspace's `runtime` section; outside one, the defaults."""
+    from reid_core.config.runtime import RuntimeSettings
+
+    return RuntimeSettings.parse(workspace_params()[1].get("runtime", {}), "runtime")
 
 
 def params_for_source(source: str, assignments: list[str]) -> tuple["Params", "DataSettings"]:

@@ -2,7 +2,7 @@
 
 import errno
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from reid_core.terminal import printable
@@ -51,10 +51,12 @@ def disk_errors_explained(place: object = "the result", advice: str = "") -> Ite
 
 @contextmanager
 def exit_on_known_errors() -> Iterator[None]:
-    """Turn an error that users are meant to read into its message and exit status."""
+    """Turn Ctrl-C, or an error that users are meant to read, into an exit with no traceback."""
     try:
         with disk_errors_explained():
             yield
+    except KeyboardInterrupt:
+        raise SystemExit(EXIT_INTERRUPTED) from None
     except (BadInput, Unavailable) as error:
         print(printable(f"Error: {error}"), file=sys.stderr)
         raise SystemExit(
@@ -66,3 +68,9 @@ def bullets(items: Sequence[str], most: int = 20) -> str:
     """Return one indented line for each item, to end a message with."""
     shown = [*items[:most], f"and {len(items) - most} more"] if len(items) > most else items
     return "".join(f"\n  {item}" for item in shown)
+
+
+def refuse_any(problems: Iterable[str], place: object) -> None:
+    """Raise one error that lists the problems of a file or a source, if it has any."""
+    if found := list(problems):
+        raise BadInput(f"Correct these in {place}:{bullets(found)}")

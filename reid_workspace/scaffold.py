@@ -7,7 +7,7 @@ from typing import Any
 from reid_core.config.params import write_params
 from reid_core.config.recipes import apply_recipe
 from reid_core.errors import BadInput
-from reid_core.storage.atomic import atomically
+from reid_core.storage.atomic import write_atomically
 from reid_core.storage.outputs import writing
 from reid_core.storage.yaml_file import read_yaml, write_yaml
 from reid_workspace.repository import Repository
@@ -31,7 +31,7 @@ IGNORE_FILES = (".gitignore", ".dvcignore", ".dvc/.gitignore")
 # These would hide the files that `dvc add` writes in those folders.
 HARMFUL_IGNORES = ("/data/", "/models/")
 # Not the checkout's own, which may name its owner's remote.
-DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
+DVC_CONFIG = b"[core]\n    analytics = false\n    check_update = false\n"
 
 
 def create_workspace(root: Path) -> None:
@@ -80,15 +80,15 @@ def move_pin(root: Path) -> list[str]:
 def _write_files(root: Path) -> None:
     for name in COPIED_ONCE:
         if not (root / name).exists():
-            text = DVC_CONFIG if name == ".dvc/config" else (TEMPLATE / name).read_text("utf-8")
-            _write(root / name, text)
+            content = DVC_CONFIG if name == ".dvc/config" else (TEMPLATE / name).read_bytes()
+            write_atomically(root / name, content)
     for name in IGNORE_FILES:
         present = (root / name).read_text("utf-8").splitlines() if (root / name).exists() else []
         wanted = (TEMPLATE / name).read_text("utf-8").splitlines()
         lines = [line for line in present if line not in HARMFUL_IGNORES]
         lines += [line for line in wanted if line not in present]
         if lines != present:
-            _write(root / name, "\n".join(lines) + "\n")
+            write_atomically(root / name, "\n".join([*lines, ""]).encode())
     pipeline, code = _pipeline_without_code(root), Code.in_folder(CODE_ROOT)
     hashes = {name: code.hash_of(name) for name in pinned_stages(pipeline["stages"])}
     write_pin(root, {"version": version("reid-pipeline"), "code": hashes})
@@ -104,8 +104,3 @@ def _pipeline_without_code(root: Path) -> dict[str, Any]:
         stage["cmd"] = stage["cmd"].replace("python -m", "python -P -m")
     theirs = read_yaml(root / paths.PIPELINE) if (root / paths.PIPELINE).exists() else {}
     return ours | theirs | {"stages": theirs.get("stages", {}) | ours["stages"]}
-
-
-def _write(path: Path, text: str) -> None:
-    with atomically(path) as partial:
-        partial.write_text(text, encoding="utf-8")

@@ -14,7 +14,7 @@ from tasks.stage.runner import Stage, main
 
 def calibration_of(features: FeatureReader) -> Calibration:
     """Fit a calibration on the validation rows, or return an empty one if there are none."""
-    model, held_out = features.made_from()["model"], np.flatnonzero(features.is_in("val"))
+    model, held_out = features.made_from["model"], np.flatnonzero(features.is_in("val"))
     people = label_codes(features.labels["identity"].take(held_out))
     if people.max(initial=0) < 1:
         return Calibration(model)

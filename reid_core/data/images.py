@@ -1,4 +1,4 @@
-"""The one way from an image file's bytes to pixels."""
+"""The one way from an image file's bytes to pixels, and back."""
 
 import io
 import struct
@@ -55,6 +55,12 @@ def decode(content: bytes | Image.Image) -> Image.Image:
         raise UnreadableImage(reason) from error
     except (OSError, ValueError, SyntaxError, TypeError, struct.error) as error:
         raise UnreadableImage(str(error)) from error
+
+
+def encode_jpeg(image: Image.Image, quality: int, **options: object) -> bytes:
+    """Return the image as a JPEG file's bytes. `options` are Pillow's."""
+    image.save(jpeg := io.BytesIO(), "JPEG", quality=quality, **options)
+    return jpeg.getvalue()
 
 
 def resized(image: Image.Image, height: int, width: int) -> Image.Image:

@@ -74,3 +74,8 @@ def as_text(table: pa.Table, name: str, origin: object) -> pa.Array:
             f"`{name}` in {origin} cannot be read as labels ({error}). "
             "Store it as text or whole numbers."
         ) from error
+
+
+def with_column(table: pa.Table, name: str, column: pa.Array) -> pa.Table:
+    """Return the table with one of its columns replaced."""
+    return table.set_column(table.column_names.index(name), name, column)

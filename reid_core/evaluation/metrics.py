@@ -63,7 +63,7 @@ def provenance(features: FeatureReader, *judged: pa.Table | None) -> dict[str, s
 
     `judged` are the labels of the rows that the metrics are about.
     """
-    extraction = features.made_from()
+    extraction = features.made_from
     training = extraction["training"]
     tables = [table for table in judged if table is not None]
     test_set = value_fingerprint([table.select(JUDGED_BY).to_pydict() for table in tables])

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reid_core.data.conventions import JUNK, camera_in_path, market_identities
-from reid_core.data.label_columns import spelling_problems, unused_columns_note
-from reid_core.errors import BadInput, bullets
+from reid_core.data.label_columns import spelling_problems, unused_columns_note, with_column
+from reid_core.errors import BadInput, refuse_any
 from reid_core.features.reader import LABEL_COLUMNS, FeatureReader
 from reid_core.features.schema import EMBEDDING
 from reid_core.progress import say
@@ -23,9 +23,11 @@ class QueryGallery(FeatureReader):
     def __init__(self, source: Path) -> None:
         super().__init__(source)
         is_junk = pc.match_substring_regex(self.labels["identity"], f"^{JUNK}$").fill_null(False)
-        labels = _with(self.labels, "identity", pc.if_else(is_junk, None, self.labels["identity"]))
+        labels = with_column(
+            self.labels, "identity", pc.if_else(is_junk, None, self.labels["identity"])
+        )
         usable = ~is_junk.to_numpy()
-        if not self.made_from():
+        if not self.made_from:
             labels = self._by_conventions(labels, source)
         query = np.flatnonzero(self.is_in("query"))
         gallery = np.flatnonzero(self.is_in("gallery") & usable)
@@ -37,8 +39,7 @@ class QueryGallery(FeatureReader):
         self.query = labels.take(query)
         self.gallery = labels.take(gallery) if len(gallery) else None
         self.rows = np.concatenate([query, gallery])
-        if problems := list(spelling_problems(labels.take(self.rows))):
-            raise BadInput(f"Correct these in {source}:{bullets(problems)}")
+        refuse_any(spelling_problems(labels.take(self.rows)), source)
         unknown = self.rows[labels["camera"].is_null().to_numpy()[self.rows]]
         if 0 < len(unknown) < len(self.rows):
             raise BadInput(
@@ -55,14 +56,10 @@ class QueryGallery(FeatureReader):
         paths, identities = labels["path"].fill_null("").to_pylist(), labels["identity"].to_pylist()
         numbers = market_identities(zip(paths, identities, strict=True))
         people = [numbers.get(identity, identity) for identity in identities]
-        labels = _with(labels, "identity", pa.array(people, pa.string()))
+        labels = with_column(labels, "identity", pa.array(people, pa.string()))
         if "camera" not in self.columns and any(
             cameras := list(map(camera_in_path, paths, identities))
         ):
             say(f"{source} has no `camera` column, so the cameras are read from its paths.")
-            labels = _with(labels, "camera", pa.array(cameras, pa.string()))
+            labels = with_column(labels, "camera", pa.array(cameras, pa.string()))
         return labels
-
-
-def _with(table: pa.Table, name: str, column: pa.Array) -> pa.Table:
-    return table.set_column(table.column_names.index(name), name, column)

@@ -30,13 +30,10 @@ class FeatureReader:
 
     def __init__(self, source: Path, needed: Sequence[str] = NEEDED_COLUMNS) -> None:
         self._source, self._parts = source, open_parts(source)
-        self._made_from = _shared_made_from(self._parts)
+        self.made_from = _shared_made_from(self._parts)
         self._widths: dict[str, int] = {}
         self.columns = set.intersection(*(set(_column_names(part)) for part in self._parts))
         self.labels = pa.concat_tables(_read_labels(part, needed) for part in self._parts)
-
-    def made_from(self) -> dict[str, Any]:
-        return self._made_from
 
     def has_changed(self) -> bool:
         """Tell whether opening the source again would give other files."""

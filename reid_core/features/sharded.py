@@ -10,7 +10,7 @@ from reid_core.data.sources.location import is_s3
 from reid_core.data.sources.shared_folders import fetch_bytes, shared_folder
 from reid_core.errors import BadInput
 from reid_core.progress import Progress
-from reid_core.storage.atomic import atomically, exclusively
+from reid_core.storage.atomic import atomically, exclusively, write_atomically
 from reid_core.storage.formats import Format, value_fingerprint
 from reid_core.storage.user_cache import user_cache
 
@@ -47,8 +47,7 @@ def local_features(address: str) -> Path:
                 with atomically(folder / name) as partial:
                     remote.fetch(name, partial)
                 progress.advance(1)
-        with atomically(folder / WHOLE) as partial:
-            partial.write_bytes(listing)
+        write_atomically(folder / WHOLE, listing)
         for outdated in {file.name for file in folder.iterdir()} - {WHOLE, *parts}:
             (folder / outdated).unlink()
     return folder

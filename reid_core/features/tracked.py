@@ -13,7 +13,7 @@ from reid_core.data.conventions import JUNK
 from reid_core.data.label_columns import spelling_problems
 from reid_core.data.protocol import UNKNOWN, Rows, label_codes
 from reid_core.data.tracks import Tracks
-from reid_core.errors import BadInput, bullets
+from reid_core.errors import BadInput, refuse_any
 from reid_core.features.reader import FeatureReader
 from reid_core.features.schema import EMBEDDING
 from reid_core.progress import say
@@ -40,8 +40,7 @@ class TrackedFeatures(FeatureReader):
         if left_out := len(self.labels) - len(self.rows):
             say(f"Left out: {left_out:,} rows without a camera or a tracklet")
         self.tracked = self.labels.take(self.rows)
-        if problems := list(spelling_problems(self.tracked)):
-            raise BadInput(f"Correct these in {source}:{bullets(problems)}")
+        refuse_any(spelling_problems(self.tracked), source)
         self.tracks = Tracks.of(self.tracked)
 
     def names(self) -> pa.Table:

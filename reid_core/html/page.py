@@ -5,8 +5,7 @@ from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from reid_core.storage.atomic import atomically
-from reid_core.storage.outputs import check_output, writing
+from reid_core.storage.outputs import check_output, saving
 
 # Every page has this in its head, from base.html.
 SIGNATURE = b"""script-src 'unsafe-inline'">\n<link rel="icon" href="data:,">\n<title>"""
@@ -33,7 +32,7 @@ def check_page_output(file: Path) -> None:
 
 def save_page(file: Path, page: str) -> None:
     check_page_output(file)
-    with writing(file), atomically(file.resolve()) as partial:
+    with saving(file) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")
 
 

@@ -1,13 +1,12 @@
 """The dataset's images as the pages show them."""
 
-import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from PIL import Image
 
 from reid_core.data.dataset import Dataset
-from reid_core.data.images import decode
+from reid_core.data.images import decode, encode_jpeg
 
 THUMBNAIL_SIZE = (64, 128)
 
@@ -21,9 +20,7 @@ class Picture:
 
 
 def as_jpeg(image: Image.Image) -> bytes:
-    jpeg = io.BytesIO()
-    image.save(jpeg, "JPEG", quality=82, optimize=True)
-    return jpeg.getvalue()
+    return encode_jpeg(image, 82, optimize=True)
 
 
 def thumbnail(content: bytes | Image.Image) -> bytes:

@@ -22,9 +22,8 @@ from reid_core.evaluation.calibration_fit import MOST_PEOPLE, choose_images, fit
 from reid_core.inference.model import BATCHES_PER_RUN, Model
 from reid_core.progress import Progress, say
 from reid_core.retrieval.distances import Points, spans
-from reid_core.storage.atomic import atomically
 from reid_core.storage.formats import MODEL_FORMAT
-from reid_core.storage.outputs import check_output, writing
+from reid_core.storage.outputs import check_output, saving
 from reid_core.storage.spool import Spool
 
 
@@ -48,11 +47,10 @@ def calibrate_on(
                 "or tracks with frames, of which some are on one camera at the same time."
             )
         chosen = choose_images(people)
-        offsets, sizes = (table[name].to_numpy()[chosen] for name in ("offset", "size"))
         points = Points(len(chosen), model.dimensions, len(chosen))
         with Progress("embed", len(chosen)) as progress:
             for part in spans(0, len(chosen), BATCHES_PER_RUN * model.batch_size):
-                points.fill(part, model.embed(map(spool.read, offsets[part], sizes[part])), True)
+                points.fill(part, model.embed(spool.contents(table.take(chosen[part]))), True)
                 progress.advance(part.stop - part.start)
     if differ is not None:
         differ = differ[np.ix_(kept := np.unique(people[chosen]), kept)]
@@ -132,5 +130,5 @@ def check_calibration_output(file: Path) -> None:
 def save_calibration(file: Path, calibration: Calibration) -> None:
     """Write the calibration atomically."""
     check_calibration_output(file)
-    with writing(file), atomically(file.resolve()) as partial:
+    with saving(file) as partial:
         partial.write_text(calibration.encode(), encoding="utf-8")

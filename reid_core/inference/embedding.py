@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from reid_core.config.data import DataSettings
 from reid_core.data.dataset import LABEL_SCHEMA
+from reid_core.data.label_columns import with_column
 from reid_core.data.preparation.loading import load_or_refuse
 from reid_core.data.sources.samples import Listing
 from reid_core.errors import BadInput
@@ -44,13 +45,13 @@ def embed_source(model: Model, request: EmbedRequest, out: Path, processes: int)
     check_parquet_output(out)
     with updating(out) as out:
         earlier = FeatureReader(out) if out.exists() and out.stat().st_size else None
-        recorded = earlier.made_from()["images"] if earlier else None
+        recorded = earlier.made_from["images"] if earlier else None
         settings, labelled = request.resolve(recorded)
         made_from = model.info.provenance()
         made_from["images"] = {"data": settings.model_dump(), "labelled": labelled}
-        if marks := earlier and earlier.made_from().get(forgotten.KEY):
+        if marks := earlier and earlier.made_from.get(forgotten.KEY):
             made_from[forgotten.KEY] = marks
-        reusable = earlier if earlier and _alike(earlier.made_from(), made_from) else None
+        reusable = earlier if earlier and _alike(earlier.made_from, made_from) else None
         held = reusable.labels["content_hash"].to_pylist() if reusable else []
         known = {image: row for row, image in enumerate(held)}
         with ExitStack() as stack:
@@ -70,7 +71,7 @@ def embed_source(model: Model, request: EmbedRequest, out: Path, processes: int)
                 say("If each folder is one person, --set data.layout=folders lowers the threshold.")
             if earlier and not reusable:
                 say(f"{out} is from another model or precision, so every crop is embedded again.")
-            if earlier and earlier.made_from() == made_from and earlier.labels.equals(labels):
+            if earlier and earlier.made_from == made_from and earlier.labels.equals(labels):
                 return EmbedSummary(len(labels), 0, 0)
             with _journal(out, model) as journal:
                 hashes = labels["content_hash"].to_pylist()
@@ -115,7 +116,7 @@ def _check_nothing_is_lost(
     request: EmbedRequest,
 ) -> None:
     """A source that has only moved loses nothing, and one that stays may drop deleted crops."""
-    before = earlier.made_from()["images"]["data"]
+    before = earlier.made_from["images"]["data"]
     is_another = source_name(before) != source_name(settings.model_dump())
     if is_another and (lost := _count_absent(earlier.labels, labels, "content_hash")):
         raise would_lose(out, f"{lost:,} crops from {source_name(before)}")
@@ -137,7 +138,7 @@ def gallery_labels(table: pa.Table) -> pa.Table:
     """Return loaded samples' labels, with each crop that has no other split in the gallery."""
     splits = table["split"].fill_null("test")
     splits = pc.if_else(pc.equal(splits, "test"), "gallery", splits)
-    return table.select(LABEL_SCHEMA.names).set_column(1, "split", splits)
+    return with_column(table.select(LABEL_SCHEMA.names), "split", splits)
 
 
 @contextmanager

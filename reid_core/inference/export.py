@@ -18,8 +18,7 @@ from reid_core.inference.onnx_runner import CALIBRATION_KEY, ONNX_FORMAT, STAMP_
 from reid_core.inference.runner import Pixels
 from reid_core.models.network import Network
 from reid_core.models.store import load_model
-from reid_core.storage.atomic import atomically
-from reid_core.storage.outputs import check_output, writing
+from reid_core.storage.outputs import check_output, saving
 
 OPSET = 18
 MIN_COSINE = 0.9999
@@ -72,7 +71,7 @@ def export_onnx(folder: Path, out: Path, float_input: bool) -> float:
     graph.metadata_props.add(key=STAMP_KEY, value=ONNX_FORMAT.encode(about))
     if calibration := calibration_beside(folder, description["fingerprint"]):
         graph.metadata_props.add(key=CALIBRATION_KEY, value=calibration.encode())
-    with writing(out), atomically(out.resolve()) as partial:
+    with saving(out) as partial:
         partial.write_bytes(graph.SerializeToString())
         try:
             runner = OnnxRunner(partial)

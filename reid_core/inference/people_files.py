@@ -45,7 +45,7 @@ def write_people_page(
         labels = features.labels.take(rows).to_pydict()
         hashes = labels["content_hash"]
         wanted = {path: key for path, key in zip(labels["path"], hashes, strict=True) if path}
-        found = StoredCrops(source, features.made_from()).thumbnails(wanted)
+        found = StoredCrops(source, features.made_from).thumbnails(wanted)
         tell_of_lost(sum(key not in found for key in wanted.values()))
         return {row: found[key] for row, key in zip(rows, hashes, strict=True) if key in found}
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 from reid_core.config.data import DataSettings
 from reid_core.data.dataset import LABEL_SCHEMA
 from reid_core.data.preparation.dataset_report import inspect_source
-from reid_core.data.preparation.formatting import findings, refusal
+from reid_core.data.preparation.formatting import announce
 from reid_core.errors import BadInput
 from reid_core.features.schema import EMBEDDING, as_lists, features_writer
 from reid_core.inference.model import BATCHES_PER_RUN, Model
-from reid_core.progress import Progress, say
+from reid_core.progress import Progress
 from reid_core.storage.spool import Spool
 
 
@@ -23,10 +23,7 @@ def embed_test_set(
     with tempfile.TemporaryFile(dir=out.parent) as file:
         spool = Spool(file)
         report = inspect_source(settings, min_frame_gap, workers, spool, scratch=out.parent)
-        for line in findings(report):
-            say(line)
-        if report.problems:
-            raise refusal(report)
+        announce(report)
         if report.protocol is None:
             raise BadInput(
                 f"Nobody in {settings.source} has an identity, so nothing can be scored. "
@@ -39,7 +36,7 @@ def embed_test_set(
             Progress("embed", len(test_set)) as progress,
         ):
             for group in test_set.to_batches(BATCHES_PER_RUN * model.batch_size):
-                images = map(spool.read, group["offset"].to_pylist(), group["size"].to_pylist())
-                columns = [*group.select(LABEL_SCHEMA.names).columns, as_lists(model.embed(images))]
+                vectors = as_lists(model.embed(spool.contents(group)))
+                columns = [*group.select(LABEL_SCHEMA.names).columns, vectors]
                 writer.write_table(pa.table(columns, schema=writer.schema))
                 progress.advance(len(group))

@@ -11,6 +11,7 @@ from typing import Any
 import timm
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from reid_core.config.model import Architecture, ModelSettings
 from reid_core.config.section import nearest
@@ -18,6 +19,23 @@ from reid_core.errors import BadInput, bullets
 from reid_core.models.drop_path import DropPath
 from reid_core.models.families import family_of
 from reid_core.models.non_local import can_take_non_local, insert_non_local
+
+# The calls with which torch and timm draw random weights, a truncated normal's steps included.
+_FILLS = {"kaiming_uniform_", "normal_", "uniform_", "erfinv_", "mul_", "add_", "clamp_"}
+
+
+class WithoutRandomWeights(TorchFunctionMode):
+    """Leaves new parameters unfilled, since drawing them takes longer than loading them.
+
+    The meta device would also leave out the buffers that a network computes and does not store.
+    """
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        target = args[0] if args else kwargs.get("tensor")
+        if isinstance(target, nn.Parameter) and func.__name__ in _FILLS:
+            return target
+        return func(*args, **kwargs)
 
 
 def create_trunk(name: str) -> Any:

@@ -18,7 +18,7 @@ from reid_core.config.model import NO_LOCAL_WEIGHTS, ModelSettings
 from reid_core.config.section import nearest
 from reid_core.data.normalization import IMAGENET, Normalization
 from reid_core.errors import BadInput, Unavailable, bullets, causes
-from reid_core.models.backbone import create_trunk
+from reid_core.models.backbone import WithoutRandomWeights, create_trunk
 from reid_core.models.families import family_of
 from reid_core.progress import say
 
@@ -34,13 +34,15 @@ PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 def starting_weights(settings: ModelSettings) -> dict[str, Tensor] | None:
     """Return the local file's tensors if one is named, else timm's, or None for a random start."""
-    trunk = create_trunk(settings.backbone)
-    if Path(settings.init_from) != Path(NO_LOCAL_WEIGHTS):
-        origin, loaded = settings.init_from, _read(settings.init_from, settings.backbone, trunk)
-    elif settings.pretrained:
-        origin, loaded = "The download", _download(settings.backbone)
-    else:
+    is_local = Path(settings.init_from) != Path(NO_LOCAL_WEIGHTS)
+    if not (is_local or settings.pretrained):
         return None
+    with WithoutRandomWeights():  # only its names and shapes are needed
+        trunk = create_trunk(settings.backbone)
+    if is_local:
+        origin, loaded = settings.init_from, _read(settings.init_from, settings.backbone, trunk)
+    else:
+        origin, loaded = "The download", _download(settings.backbone)
     # Old checkpoints lack BatchNorm's step counter, which a fixed momentum never reads.
     expected = trunk.state_dict()
     weights = {name: value for name, value in expected.items() if "num_batches_tracked" in name}
@@ -60,7 +62,7 @@ def starting_weights(settings: ModelSettings) -> dict[str, Tensor] | None:
             f"{origin} does not fit {settings.backbone}. Set model.backbone to the network "
             f"that these weights are for, or name another file:{bullets(problems, most=5)}"
         )
-    if left_out and origin == settings.init_from:
+    if left_out and is_local:
         say(f"These are no part of the backbone, and are left out:{bullets(left_out)}")
     return weights
 

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-from torch import nn
-from torch.overrides import TorchFunctionMode
 
 from reid_core.config.model import Architecture
 from reid_core.data.normalization import IMAGENET, Normalization
+from reid_core.models.backbone import WithoutRandomWeights
 from reid_core.models.network import Network
 from reid_core.storage.formats import (
     MODEL_FORMAT,
@@ -17,23 +16,6 @@ from reid_core.storage.formats import (
     file_fingerprint,
     value_fingerprint,
 )
-
-# The calls with which torch and timm draw random weights, a truncated normal's steps included.
-_FILLS = {"kaiming_uniform_", "normal_", "uniform_", "erfinv_", "mul_", "add_", "clamp_"}
-
-
-class _WithoutRandomWeights(TorchFunctionMode):
-    """Leaves new parameters unfilled, since drawing them takes longer than loading them.
-
-    The meta device would also leave out the buffers that a network computes and does not store.
-    """
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        target = args[0] if args else kwargs.get("tensor")
-        if isinstance(target, nn.Parameter) and func.__name__ in _FILLS:
-            return target
-        return func(*args, **kwargs)
 
 
 def save_model(folder: Path, network: Network, made_from: dict[str, Any]) -> None:
@@ -63,7 +45,7 @@ def load_model(folder: Path) -> tuple[Network, dict[str, Any]]:
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise damaged(folder, error) from error
     stored = Architecture.parse(architecture, "architecture")
-    with _WithoutRandomWeights():
+    with WithoutRandomWeights():
         # Its settings were checked when it was trained.
         network = Network(stored, None, normalization, check=False)
     network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))

@@ -29,6 +29,12 @@ def atomically(target: Path) -> Iterator[Path]:
         _remove(partial)
 
 
+def write_atomically(target: Path, content: bytes) -> None:
+    """Replace a file's contents, or else leave it as it was."""
+    with atomically(target) as partial:
+        partial.write_bytes(content)
+
+
 def _remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)

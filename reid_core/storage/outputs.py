@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from reid_core.errors import BadInput
-from reid_core.storage.atomic import exclusively
+from reid_core.storage.atomic import atomically, exclusively
 from reid_core.storage.yaml_file import read_yaml
 
 
@@ -54,6 +54,13 @@ def writing(target: Path) -> Iterator[None]:
     except OSError as error:
         cause = error.strerror or error
         raise BadInput(f"Cannot write {target} ({cause}). Name another place.") from error
+
+
+@contextmanager
+def saving(target: Path) -> Iterator[Path]:
+    """Yield where to write what then replaces a file that the user has named, through any link."""
+    with writing(target), atomically(target.resolve()) as partial:
+        yield partial
 
 
 @contextmanager

@@ -2,7 +2,10 @@
 
 import os
 import threading
+from collections.abc import Iterator
 from typing import IO
+
+import pyarrow as pa
 
 
 class Spool:
@@ -23,3 +26,7 @@ class Spool:
         assert self._file
         self._file.flush()
         return os.pread(self._file.fileno(), size, offset)
+
+    def contents(self, rows: pa.Table | pa.RecordBatch) -> Iterator[bytes]:
+        """Return the bytes of each row, which has an `offset` and a `size`."""
+        return map(self.read, rows["offset"].to_pylist(), rows["size"].to_pylist())

@@ -43,7 +43,7 @@ class Validation:
 def embed_rows(network: Network, compute: Compute, images: ImageCache, rows: Rows) -> Tensor:
     """Return the descriptors of these images, and leave the network in training mode."""
     network.eval()
-    with torch.no_grad(), compute.autocast(), torch.compiler.set_stance("force_eager"):
+    with torch.no_grad(), compute.autocast():
         vectors = torch.cat([network.embed(images(batch))[0] for batch in _batches(rows)])
     network.train()
     return vectors

@@ -8,7 +8,7 @@ from reid_core.data.spreadsheets import write_columns
 from reid_core.errors import BadInput
 from reid_core.html.charts import roc_chart, sweep_chart
 from reid_core.html.page import check_page_output
-from reid_core.storage.atomic import atomically
+from reid_core.storage.atomic import atomically, write_atomically
 from reid_core.storage.outputs import check_output
 from reid_workspace.history.pages import Shown, write_page
 from reid_workspace.history.revisions import Revision
@@ -50,8 +50,7 @@ def write_results(plan: Plan, outcomes: Mapping[str, RunOutcome]) -> str:
         if content is None:
             (plan.output / name).unlink(missing_ok=True)
         else:
-            with atomically(plan.output / name) as partial:
-                partial.write_bytes(content)
+            write_atomically(plan.output / name, content)
     with atomically(plan.output / "results.csv") as partial:
         _write_csv(partial, rows)
     return page

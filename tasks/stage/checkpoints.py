@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from reid_core.config.runtime import RuntimeSettings
 from reid_core.errors import BadInput
-from reid_core.storage.atomic import atomically, exclusively
+from reid_core.storage.atomic import exclusively, write_atomically
 from tasks.stage import paths
 from tasks.stage.dvc_files import cache_folder, folder_hash, locked_stages
 
@@ -59,9 +59,8 @@ class Checkpoints:
 
     def mark_finished(self, folder: Path, model: Path) -> None:
         """Note the model's hash, so that the checkpoint can go once dvc.lock holds it."""
-        with atomically(folder / MODEL_HASH_FILE) as partial:
-            files = {file.name: file.read_bytes() for file in model.iterdir()}
-            partial.write_text(folder_hash(files), encoding="ascii")
+        files = {file.name: file.read_bytes() for file in model.iterdir()}
+        write_atomically(folder / MODEL_HASH_FILE, folder_hash(files).encode())
 
     def remove_recorded(self) -> None:
         """Remove the finished runs whose model dvc.lock holds, unless they are claimed."""

@@ -10,7 +10,7 @@ from typing import NoReturn, TypeVar
 
 from reid_core.config.runtime import RuntimeSettings
 from reid_core.config.section import Section
-from reid_core.errors import EXIT_INTERRUPTED, exit_on_known_errors
+from reid_core.errors import exit_on_known_errors
 from reid_core.storage.atomic import atomically, exclusively
 from tasks import USUAL_GC_THRESHOLD
 from tasks.stage.inputs import Inputs
@@ -45,11 +45,8 @@ def main(name: str, work: Callable[[Stage], None]) -> NoReturn:
     """Run a stage as a process, and exit with its status."""
     gc.freeze()
     gc.set_threshold(*USUAL_GC_THRESHOLD)
-    try:
-        with exit_on_known_errors():
-            run_stage(name, work)
-    except KeyboardInterrupt:
-        raise SystemExit(EXIT_INTERRUPTED) from None
+    with exit_on_known_errors():
+        run_stage(name, work)
     sys.stdout.flush()
     sys.stderr.flush()
     # Unloading torch takes most of a second, in which an edit would escape the check above.

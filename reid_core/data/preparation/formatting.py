@@ -1,9 +1,10 @@
-"""A survey in words, the same from prepare and from `reid check`."""
+"""A dataset's report in words, the same from prepare and from `reid check`."""
 
 from collections.abc import Iterator
 
 from reid_core.data.preparation.dataset_report import DatasetReport
 from reid_core.errors import BadInput, bullets
+from reid_core.progress import say
 
 
 def findings(report: DatasetReport) -> Iterator[str]:
@@ -36,6 +37,14 @@ def _example(report: DatasetReport) -> Iterator[str]:
         names = ("identity", "camera", "tracklet", "frame")
         labels = ", ".join(f"{name} {row[name]}" for name in names if row[name] is not None)
         yield f"For example, {row['path']} is {labels}"
+
+
+def announce(report: DatasetReport) -> None:
+    """Say what the source holds, and then refuse it if it has problems."""
+    for line in findings(report):
+        say(line)
+    if report.problems:
+        raise refusal(report)
 
 
 def refusal(report: DatasetReport) -> BadInput:

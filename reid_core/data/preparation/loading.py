@@ -15,7 +15,7 @@ from reid_core.data.label_columns import spelling_problems
 from reid_core.data.preparation.verifying import Verify, verifier
 from reid_core.data.sources.location import reading_threads
 from reid_core.data.sources.samples import LeftOut, Listing, Sample
-from reid_core.errors import BadInput, bullets
+from reid_core.errors import BadInput, bullets, refuse_any
 from reid_core.progress import Progress, say
 from reid_core.storage.formats import content_hash
 from reid_core.storage.spool import Spool
@@ -123,8 +123,7 @@ def load_checked(
     threads = reading_threads(settings.source, processes)
     loaded = load_samples(listing.samples, spool, processes, threads, known)
     unreadable = [f"{path} cannot be read: {why}" for path, why in loaded.unreadable.items()]
-    if problems := [*listing.problems, *spelling_problems(loaded.table)]:
-        raise BadInput(f"Correct these in {settings.source}:{bullets(problems)}")
+    refuse_any([*listing.problems, *spelling_problems(loaded.table)], settings.source)
     if unreadable and not settings.skip_unreadable:
         raise BadInput(
             f"Replace these images, or add --set data.skip_unreadable=true:{bullets(unreadable)}"

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from reid_core.config.data import DataSettings
+from reid_core.data.label_columns import with_column
 from reid_core.data.protocol import Protocol
 from reid_core.data.sources.samples import Listing, Sample
 
@@ -56,8 +57,7 @@ def _without_test_set(
 
 
 def _with_splits(table: pa.Table, splits: list[str]) -> pa.Table:
-    position = table.column_names.index("split")
-    return table.set_column(position, "split", pa.array(splits, pa.string()))
+    return with_column(table, "split", pa.array(splits, pa.string()))
 
 
 def sample_identities(listing: Listing, settings: DataSettings) -> None:

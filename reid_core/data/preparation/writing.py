@@ -16,8 +16,7 @@ from reid_core.data.dataset import (
     split_file,
 )
 from reid_core.data.preparation.dataset_report import DatasetReport, inspect_source
-from reid_core.data.preparation.formatting import findings, refusal
-from reid_core.progress import say
+from reid_core.data.preparation.formatting import announce
 from reid_core.storage.formats import METADATA_KEY
 from reid_core.storage.spool import Spool
 
@@ -32,10 +31,7 @@ def prepare_dataset(
     with tempfile.TemporaryFile(dir=folder) as file:
         spool = Spool(file)
         report = inspect_source(settings, min_frame_gap, workers, spool, scratch=folder)
-        for line in findings(report):
-            say(line)
-        if report.problems:
-            raise refusal(report)
+        announce(report)
         stamp = DATASET_FORMAT.encode({"synthetic": report.layout == "synthetic"})
         schema = DATASET_SCHEMA.with_metadata({METADATA_KEY: stamp})
         for split, table in report.splits.items():
@@ -47,14 +43,11 @@ def prepare_dataset(
 
 
 def _write_split(table: pa.Table, spool: Spool, file: Path, schema: pa.Schema) -> None:
-    offsets, sizes = table["offset"].to_numpy(), table["size"].to_numpy()
-    _, starts, counts = np.unique(
-        np.cumsum(sizes) // BYTES_PER_GROUP, return_index=True, return_counts=True
-    )
+    groups = np.cumsum(table["size"].to_numpy()) // BYTES_PER_GROUP
+    _, starts, counts = np.unique(groups, return_index=True, return_counts=True)
     with pq.ParquetWriter(
         file, schema, compression="none", use_dictionary=False, write_statistics=False
     ) as writer:
-        for start, count in zip(starts.tolist(), counts.tolist(), strict=True):
-            images = [spool.read(offsets[row], sizes[row]) for row in range(start, start + count)]
-            labels = table.slice(start, count).select(LABEL_SCHEMA.names)
-            writer.write_table(labels.append_column("image", pa.array(images, pa.binary())))
+        for group in map(table.slice, starts.tolist(), counts.tolist()):
+            images = pa.array(spool.contents(group), pa.binary())
+            writer.write_table(group.select(LABEL_SCHEMA.names).append_column("image", images))

@@ -1,6 +1,5 @@
 """Cutting tracked boxes out of their frames."""
 
-import io
 import tempfile
 import weakref
 from collections import defaultdict
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from reid_core.data.images import crop, decode
+from reid_core.data.images import crop, decode, encode_jpeg
 from reid_core.data.sources.samples import LeftOut, Listing, Source
 from reid_core.data.sources.video import DamagedVideo, read_frames
 from reid_core.progress import Progress
@@ -87,8 +86,4 @@ def _outside() -> bytes:
 
 def _jpeg(frame: Image.Image, box: Box) -> bytes:
     person = crop(frame, box.left, box.top, box.left + box.width, box.top + box.height)
-    if person is None:
-        return _outside()
-    jpeg = io.BytesIO()
-    person.save(jpeg, "JPEG", quality=95, subsampling=0)
-    return jpeg.getvalue()
+    return _outside() if person is None else encode_jpeg(person, 95, subsampling=0)

@@ -1,12 +1,13 @@
 """Drawing a synthetic person as a camera sees them."""
 
-import io
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFilter
+
+from reid_core.data.images import encode_jpeg
 
 WIDTH, HEIGHT = 64, 128
 
@@ -100,9 +101,7 @@ def photograph(person: Person, camera: Camera, seed: list[int]) -> bytes:
 
     pixels = np.asarray(scene.filter(ImageFilter.GaussianBlur(camera.blur))) * np.array(camera.cast)
     pixels = pixels * rng.uniform(0.85, 1.15) + rng.uniform(-6, 6, pixels.shape)
-    jpeg = io.BytesIO()
-    Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(jpeg, "JPEG", quality=85)
-    return jpeg.getvalue()
+    return encode_jpeg(Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), 85)
 
 
 def _figure(person: Person, rng: Generator) -> Image.Image:

@@ -3,11 +3,9 @@
 import re
 from dataclasses import replace
 
-from reid_core.data.sources.files import inside
 from reid_core.data.sources.manifest_table import Header, read_rows
 from reid_core.data.sources.samples import Listing, Source, composed
 from reid_core.data.spreadsheets import as_typed
-from reid_core.errors import BadInput
 
 PEOPLE_COLUMNS = ("camera", "tracklet", "person")
 HEADER = Header(
@@ -19,11 +17,7 @@ Track = tuple[str | None, ...]
 
 def apply_people(source: Source, given: str, listing: Listing) -> None:
     """Give each listed track its person. Any other, and one whose person is empty, has none."""
-    if (name := inside("", given)) is None or name not in source.files:
-        raise BadInput(
-            f"data.people is {given}, which is no file within {source.settings.source}. "
-            "Put it there, so that DVC sees its changes, and give its path from there."
-        )
+    name = source.named_file("data.people", given)
     tracks: set[Track] = {(sample.camera, sample.tracklet) for sample in listing.samples}
     unpadded: dict[Track, list[Track]] = {}
     for track in tracks:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from reid_core.config.data import DataSettings
 from reid_core.data.images import IMAGE_SUFFIXES
-from reid_core.data.sources.files import Files
+from reid_core.data.sources.files import Files, inside
 from reid_core.errors import BadInput
 
 # `test` is divided into queries and gallery by prepare.
@@ -74,6 +74,15 @@ class Source:
     @cached_property
     def images(self) -> list[str]:
         return sorted(name for name in self.files if name.lower().endswith(IMAGE_SUFFIXES))
+
+    def named_file(self, setting: str, path: str) -> str:
+        """Return the name of the file that a setting gives by its path within the source."""
+        if (name := inside("", path)) is None or name not in self.files:
+            raise BadInput(
+                f"{setting} is {path}, which is no file within {self.settings.source}. "
+                "Put it there, so that DVC sees its changes, and give its path from there."
+            )
+        return name
 
     def reader(self, name: str, listing: Listing) -> Callable[[], bytes]:
         """Return the reader of a file that a list names. If it is missing, reading it says so."""

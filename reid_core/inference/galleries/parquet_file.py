@@ -32,7 +32,7 @@ class ParquetFile:
 
     @property
     def made_from(self) -> dict[str, Any]:
-        return self._reader.made_from()
+        return self._reader.made_from
 
     @property
     def width(self) -> int:
@@ -67,7 +67,7 @@ class ParquetFile:
         check_outside_stages(self.path)
         with updating(self.path) as path:
             reader = FeatureReader(path)
-            erased, made_from = _find(reader, selection), reader.made_from()
+            erased, made_from = _find(reader, selection), reader.made_from
             if len(erased.keys):
                 remove_journals(path)  # those of a killed `reid embed` hold vectors too
                 marks = forgotten.marks_of(selection, erased.labels)

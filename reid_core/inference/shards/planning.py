@@ -19,7 +19,7 @@ from reid_core.data.sources.files import File
 from reid_core.data.sources.location import absolute, is_s3
 from reid_core.data.sources.samples import missing_file
 from reid_core.data.sources.shared_folders import fetch_bytes, shared_folder, store_text
-from reid_core.errors import BadInput, Unavailable, bullets
+from reid_core.errors import BadInput, Unavailable, refuse_any
 from reid_core.features.sharded import PLAN, SHARDS_FORMAT, WHOLE
 from reid_core.inference.crops import open_crops
 from reid_core.inference.model import Model
@@ -138,10 +138,7 @@ def _list_crops(settings: DataSettings, labelled: bool) -> list[list[Any]]:
                 say(f"Skipped, as {sample.path} is missing")
             else:
                 problems.append(f"{sample.path} is missing. Add it, or set data.skip_unreadable.")
-    if problems or not crops:
-        raise BadInput(
-            f"Correct these in {settings.source}:{bullets(problems or ['It has no crop.'])}"
-        )
+    refuse_any(problems or ([] if crops else ["It has no crop."]), settings.source)
     say(f"Layout: {layout}; {len(crops):,} crops")
     return crops
 

@@ -53,10 +53,9 @@ def embed_shard(out: str, shard: str) -> None:
             (scratch / file).parent.mkdir(exist_ok=True)
             folder.fetch(stored, scratch / file)
         model = Model(scratch / order["model"], **order["model_options"])
-        places = list(zip(crops["offset"].to_pylist(), crops["size"].to_pylist(), strict=True))
 
         def vectors(rows: slice) -> Vectors:
-            return model.embed(spool.read(*place) for place in places[rows])
+            return model.embed(spool.contents(crops[rows]))
 
         made_from = model.info.provenance() | {"images": order["images"]}
         write_gallery(scratch / "part", gallery_labels(crops), vectors, model.dimensions, made_from)

@@ -16,12 +16,7 @@ from reid_core.errors import BadInput
 def find(source: Source) -> list[Found]:
     """Find the named manifest, or else each table that has the needed columns."""
     if named := source.settings.manifest:
-        name = inside("", named)
-        if name is None or name not in source.files:
-            raise BadInput(
-                f"data.manifest is {named}, which is no file within {source.settings.source}. "
-                "Give its path from there."
-            )
+        name = source.named_file("data.manifest", named)
         return [Found(name, partial(_read, source, name))]
     found = []
     for name in sorted(source.files):
