@@ -24,12 +24,13 @@ def checked_params(values: Mapping[str, Any], workspace: Path) -> Params:
     model, train = ModelSettings(**params["model"]), TrainSettings(**params["train"])
     # Loading torch takes seconds, so it is asked only about what no recipe has shown to work.
     if not is_a_recipes_backbone(model, train):
-        from reid_core.models.backbone import Backbone
+        from reid_core.models.backbone import Backbone, WithoutRandomWeights
         from reid_core.models.pretrained import pretrained_normalization
         from reid_core.training.optimizer import check_layer_decay
 
-        check_layer_decay(Backbone(model, None), train.layer_decay)
-        _check_start_size(model, train)
+        with WithoutRandomWeights():  # no check depends on a weight's value
+            check_layer_decay(Backbone(model, None), train.layer_decay)
+            _check_start_size(model, train)
         if model.pretrained:
             pretrained_normalization(model.backbone)
     if train.optimizer not in ("adam", "adamw", "sgd"):

@@ -90,11 +90,11 @@ def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, tu
 
 def check_input_paths(params: Params, workspace: Path) -> None:
     """Refuse an input that lies in a stage's output, or holds one."""
-    values = flatten(params)
+    values, outputs = flatten(params), stage_outputs(workspace)
     for key in ("data.source", "model.init_from", "runtime.checkpoint_dir"):
         if values[key] and "://" not in values[key]:
             place = (workspace / values[key]).resolve()
-            for stage, name in stage_outputs(workspace):
+            for stage, name in outputs:
                 if place.is_relative_to(output := (workspace / name).resolve()):
                     raise BadInput(
                         f"{key} is {values[key]}, and DVC deletes {name} when it runs {stage}. "

@@ -69,14 +69,16 @@ def _parse(file: str, content: bytes) -> tuple[list[str], str]:
     return list(_imports(tree, file)), content_hash(_canonical(tree).encode())
 
 
-def _imports(tree: ast.AST, file: str) -> Iterator[str]:
-    for node in ast.walk(tree):
+def _imports(parent: ast.AST, file: str) -> Iterator[str]:
+    for node in ast.iter_child_nodes(parent):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             parents = file.split("/")[: -node.level] if node.level else []
             module = ".".join(filter(None, [*parents, node.module]))
             yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+        elif not isinstance(node, ast.expr):  # most nodes are expressions, which hold no import
+            yield from _imports(node, file)
 
 
 def _canonical(node: object) -> str:

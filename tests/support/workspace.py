@@ -13,7 +13,10 @@ from pathlib import Path
 
 import psutil
 
+from reid_core.config.overrides import parse_overrides
+from reid_core.config.params import write_params
 from reid_core.storage.yaml_file import read_yaml
+from reid_workspace.request import Request
 
 PROJECT = Path(__file__).parents[2]
 PROJECT_FILES = [
@@ -135,8 +138,10 @@ class Workspace:
         return self.run("dvc", "repro", *targets, **options)
 
     def use_tiny(self, settings=None, source="data/market"):
-        options = [f"--set={key}={value}" for key, value in (TINY | (settings or {})).items()]
-        self.run("reid", "use", "demo", "--source", source, *options)
+        """Write params.yaml as `reid use` would, without the time that a process takes."""
+        typed = (f"{key}={value}" for key, value in (TINY | (settings or {})).items())
+        request, file = Request("demo", source, parse_overrides(typed)), self / "params.yaml"
+        write_params(file, request.params(read_yaml(file), self.root))
 
     def commit(self, tag=None):
         self.run("git", "add", "--all")

@@ -47,6 +47,20 @@ def test_the_hash_follows_meaning_and_imports_inside_functions():
     assert len({first, *(hash_of(a=stage, b=other) for other in others)}) == 7
 
 
+@pytest.mark.parametrize(
+    "stage",
+    [
+        "try: pass\nexcept A:\n  import tasks.b",
+        "try: pass\nfinally:\n  import tasks.b",
+        "match x:\n  case 1:\n    import tasks.b",
+        "for x in y: pass\nelse:\n  with z:\n    import tasks.b",
+        "class A:\n  async def f():\n    if x:\n      import tasks.b",
+    ],
+)
+def test_an_import_counts_in_any_kind_of_block(stage):
+    assert hash_of(a=stage, b="x = 1") != hash_of(a=stage, b="x = 2")
+
+
 def test_the_hash_is_the_same_on_every_python():
     text = (
         "class A(B):\n  async def f(x, /, *y, z=u'é'):\n    return f'{x!r:>{z}}a' 'b', [*y][1:]\n"

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from tests.support.workspace import tripwire
+
 
 def test_features_follow_the_schema_and_reid_score_agrees(finished):
     features = pq.read_table(finished / "artifacts/features")
@@ -75,3 +77,10 @@ def test_bad_input_exits_65_and_loses_nothing(workspace, finished, stage, old, n
     assert "Traceback" not in outcome.output
     assert workspace.weights() == finished.weights()
     assert not list(workspace.root.rglob("*.partial"))
+
+
+@pytest.mark.parametrize("stage", ["validate", "prepare"])
+def test_ctrl_c_ends_a_stage_without_a_traceback(workspace, stage):
+    wire = tripwire(f"tasks.{stage}", "open", "params.yaml", "os.kill(os.getpid(), 2)")
+    outcome = workspace.run("python", "-m", f"tasks.{stage}", check=False, env=wire)
+    assert (outcome.status, outcome.output) == (130, "")

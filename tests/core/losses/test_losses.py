@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from reid_core.config.loss import LossSettings
+from reid_core.config.recipes import apply_recipe
 from reid_core.errors import BadInput
 from reid_core.losses.cosine_classifier import CosineClassifier
 from reid_core.losses.curricular_face import CurricularFace
@@ -184,3 +185,12 @@ def test_the_cosine_classifier_starts_each_class_from_its_first_batch_and_ignore
     expected = torch.cat([axes, torch.tensor([[0, 0, 0], [0.5**0.5, 0, 0.5**0.5]])])
     torch.testing.assert_close(classifier.state_dict()["centres"], expected)
     assert classifier.state_dict()["seen"].tolist() == [True, True, True, False, True]
+
+
+@pytest.mark.parametrize(("recipe", "deviation"), [("agw-market", 0.01), ("ddfe-market", 0.001)])
+def test_a_recipes_classifier_starts_at_its_papers_deviation(recipe, deviation):
+    params = apply_recipe(recipe, {}, {"data.source": "unused"})
+    torch.manual_seed(0)
+    objective = Objective(LossSettings(**params["loss"]), params["model"]["branches"], 100, 100)
+    [classifier] = filter(None, (head.classifier for head in objective.heads.values()))
+    assert classifier.weight.std().item() == pytest.approx(deviation, rel=0.05)

@@ -21,7 +21,8 @@ def watch(event, arguments):
     if event == WIRE["event"] and str(arguments[0]).endswith(WIRE["subject"]):
         WIRE["count"] -= 1
         if WIRE["count"] == 0:
-            exec(WIRE["action"], {"os": os, "subject": arguments[0]})
+            # Compiled, since Python takes any Ctrl-C in a string that it runs for an unhandled one.
+            exec(compile(WIRE["action"], "tripwire", "exec"), {"os": os, "subject": arguments[0]})
 
 
 if WIRE and WIRE["process"] in " ".join(sys.orig_argv):
