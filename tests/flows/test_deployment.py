@@ -50,7 +50,7 @@ def hang_training(up, settings):
 
 def test_a_killed_training_is_retried_and_resumes_to_the_same_result(up, finished):
     (up.workspace / ORDERS).write_text("os.kill(os.getpid(), 9)")
-    run = up.submit_by_command().ends("COMPLETED")
+    run = up.submit().ends("COMPLETED")
     expected = dict.fromkeys(ALL_STAGES, ("Completed", 1))
     expected |= {"validate": ("Cached", 1), "prepare": ("Cached", 1), "train": ("Completed", 2)}
     assert list(run.tasks(len(ALL_STAGES)).items()) == list(expected.items())
@@ -73,7 +73,7 @@ def test_the_flow_and_dvc_share_one_cache(up):
 
 
 def test_bad_parameters_start_no_stage_and_bad_input_is_tried_once(up):
-    unknown = up.submit_by_command(overrides={"rerank.k11": 3})
+    unknown = up.submit(overrides={"rerank.k11": 3})
     too_large = up.submit(overrides={"train.identities_per_batch": 9})
     assert "Did you mean rerank.k1" in unknown.ends("FAILED").state()["message"]
     assert "needs 9 identities" in too_large.ends("FAILED").state()["message"]

@@ -25,13 +25,6 @@ class Up:
         self.api.headers.update({"Prefect-Csrf-Token": token, "Prefect-Csrf-Client": "tests"})
 
     def submit(self, deployment="train-eval", **parameters):
-        """Start a run through the API, since Prefect's command takes seconds to load."""
-        found = self.api.get(f"/deployments/name/reid/{deployment}").raise_for_status().json()
-        route = f"/deployments/{found['id']}/create_flow_run"
-        created = self.api.post(route, json={"parameters": parameters}).raise_for_status()
-        return Run(self, created.json()["id"])
-
-    def submit_by_command(self, deployment="train-eval", **parameters):
         command = ["prefect", "deployment", "run", f"reid/{deployment}"]
         output = self.workspace.run(*command, "--params", json.dumps(parameters)).output
         return Run(self, re.search(r"UUID: (\S+)", output)[1])
