@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from reid_cli.console import AsJson, Html, features_place
-from reid_cli.workspace import workspace_runtime
+from reid_cli.workspace import runtime_of, workspace_params
 from reid_core.errors import BadInput
 from reid_core.evaluation.formatting import links_sentence
 
@@ -40,10 +40,11 @@ def link(
     check_people_output(out)
     if html:
         check_page_output(html)
+    runtime = runtime_of(workspace_params()[1])
     tracked = TrackedFeatures(features)
     if not tracked.tracks.cameras.any():
         say("All tracks are from one camera, where strangers look alike too. Check the links.")
-    links = link_features(tracked, workspace_runtime(), strictness)
+    links = link_features(tracked, runtime, strictness)
     save_people(out, tracked, links)
     summary = summarize_links(tracked, links)
     if html:

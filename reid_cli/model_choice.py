@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from reid_cli.workspace import find_workspace, workspace_params, workspace_runtime
+from reid_cli.workspace import find_workspace, runtime_of, workspace_params
 from reid_core.errors import BadInput
 from tasks.stage import paths
 
@@ -74,10 +74,11 @@ def load_model(
     from reid_core.machine import keep_freed_memory
 
     keep_freed_memory()
-    extract = ExtractSettings.parse(workspace_params()[1].get("extract", {}), "extract")
-    options |= extract.model_dump() | {"size": parse_size(size)}
+    shape, params = parse_size(size), workspace_params()[1]
+    extract = ExtractSettings.parse(params.get("extract", {}), "extract").model_dump()
+    device = runtime_of(params).device
     with model_place(named, rev) as place:
-        return Model(place, device=workspace_runtime().device, **options)
+        return Model(place, device=device, size=shape, **extract, **options)
 
 
 def parse_size(text: str | None) -> tuple[int, int] | None:

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from reid_cli.console import print_table
 from reid_cli.model_choice import Rev, model_place
 from reid_cli.settings import change_params
-from reid_cli.workspace import find_workspace, workspace_runtime
+from reid_cli.workspace import find_workspace, runtime_of, workspace_params
 from reid_core.errors import BadInput
 from tasks.stage import paths
 
@@ -75,7 +75,7 @@ def checkpoints(
     """List the checkpoints of unfinished runs, or remove some. One that is training stays."""
     from tasks.stage.checkpoints import Checkpoints
 
-    store = Checkpoints(workspace_runtime(), find_workspace())
+    store = Checkpoints(runtime_of(workspace_params()[1]), find_workspace())
     runs = {run.key[:SHORT_KEY]: run for run in store.saved_runs()}
     for key in set(remove or []) - runs.keys():
         raise BadInput(f"No checkpoint has the key {key}. `reid checkpoints` lists them.")

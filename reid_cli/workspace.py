@@ -36,11 +36,11 @@ def workspace_params() -> tuple[Path, dict[str, Any]]:
     return workspace, read_yaml(workspace / PARAMS)
 
 
-def workspace_runtime() -> "RuntimeSettings":
-    """Return the workspace's `runtime` section; outside one, the defaults."""
+def runtime_of(params: dict[str, Any]) -> "RuntimeSettings":
+    """Return the `runtime` section of these params, or the defaults if they have none."""
     from reid_core.config.runtime import RuntimeSettings
 
-    return RuntimeSettings.parse(workspace_params()[1].get("runtime", {}), "runtime")
+    return RuntimeSettings.parse(params.get("runtime", {}), "runtime")
 
 
 def params_for_source(source: str, assignments: list[str]) -> tuple["Params", "DataSettings"]:

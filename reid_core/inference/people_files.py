@@ -8,9 +8,8 @@ from reid_core.html.page import render, save_page
 from reid_core.html.people import shown_people
 from reid_core.inference.stored_crops import StoredCrops, tell_of_lost
 from reid_core.retrieval.linking import Links
-from reid_core.storage.atomic import atomically
 from reid_core.storage.formats import file_fingerprint
-from reid_core.storage.outputs import check_output, writing
+from reid_core.storage.outputs import check_output, saving, writing
 
 
 def check_people_output(file: Path) -> None:
@@ -26,9 +25,9 @@ def check_people_output(file: Path) -> None:
 def save_people(file: Path, features: TrackedFeatures, links: Links) -> None:
     """Write the table, and beside it the hash by which an edit will show."""
     check_people_output(file)
+    with saving(file) as partial:
+        write_people(partial, features.names(), links)
     with writing(file):
-        with atomically(file.resolve()) as partial:
-            write_people(partial, features.names(), links)
         _record(file).write_bytes(file_fingerprint(file).encode())
 
 

@@ -138,7 +138,9 @@ def _list_crops(settings: DataSettings, labelled: bool) -> list[list[Any]]:
                 say(f"Skipped, as {sample.path} is missing")
             else:
                 problems.append(f"{sample.path} is missing. Add it, or set data.skip_unreadable.")
-    refuse_any(problems or ([] if crops else ["It has no crop."]), settings.source)
+    if not (crops or problems):
+        problems.append("It has no crop.")
+    refuse_any(problems, settings.source)
     say(f"Layout: {layout}; {len(crops):,} crops")
     return crops
 

@@ -11,6 +11,7 @@ from reid_core.data.dataset import Dataset
 from reid_core.data.sources.location import check_dvc_can_list, check_source, open_source
 from reid_core.errors import BadInput, Unavailable
 from tests.support.market import jpeg, write_market
+from tests.support.workspace import TINY
 
 
 @pytest.mark.slow
@@ -29,7 +30,8 @@ def test_a_prefix_past_1000_keys_and_a_zip_give_what_the_folder_gives(s3, tmp_pa
 
 def test_dvc_sees_a_change_on_s3(workspace, s3):
     address = s3.upload(workspace / "data/market", "market")
-    workspace.use_tiny({}, source=address)
+    settings = (f"--set={key}={value}" for key, value in TINY.items())
+    workspace.run("reid", "use", "demo", "--source", address, *settings)
     assert workspace.repro().ran == ["prepare", "report"]  # which names the source
     assert workspace.stale_stages() == []
     before = Dataset(workspace / "artifacts/dataset").fingerprint
